@@ -1,0 +1,68 @@
+"""The degree that endlessly many samples would average to, which needs none."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tide.algorithms.degree import Degree
+from tide.analysis.algorithm import require
+from tide.analysis.running import run_one
+from tide.analysis.scores import Scores
+from tide.graph.aggregate import Aggregate
+from tide.graph.log import Log
+from tide.graph.sampling import Sampling
+from tide.graph.vertices import NOBODY
+from tide.graph.views import View
+from tide.models import Decay
+from tide.results.estimates import Estimates
+
+_NEGLIGIBLE = 1e-17  # below the rounding of a float64 sum
+
+
+def expected_degree(graph: View, *, direction: str = "in", weight: bool = True) -> Scores:
+    """The exact sum of `weight * f(age)` over each vertex's `in`, `out` or `both` events.
+
+    >>> import tide
+    >>> events = tide.read({"src": ["a", "b"], "dst": ["c", "c"], "time": [0, 1]})
+    >>> tide.expected_degree(events.graph(tide.Decay(0.5), every=1)).top(1)["mean"].tolist()
+    [1.5]
+    """
+    return run_one(graph, ExpectedDegree(direction, weight=weight))
+
+
+@dataclass(frozen=True)
+class ExpectedDegree(Degree):
+    name = "expected_degree"
+    reads_log = True
+
+    def bind(self, view: View, previous: Any) -> Any:
+        require(not self.distinct, self, "distinct", "false")
+        return super().bind(view, previous)
+
+    def needs_whole(self, view: View) -> bool:
+        return view.sampling.sampled
+
+    def whole(self, aggregate: Aggregate) -> Iterator[tuple[Estimates, None, list]]:
+        direction = self.direction if aggregate.traits.directed else "both"
+        totals = expected_totals(aggregate.log, aggregate.sampling, aggregate.times[0], direction, self.weight)
+        yield Estimates.exact(totals[aggregate.codes]), None, []
+
+
+def expected_totals(log: Log, sampling: Sampling, time: int, direction: str, weighted: bool) -> np.ndarray:
+    """The expected degree under decay of each code in a log."""
+    model, totals = sampling.model, np.zeros(len(log.vertices))
+    assert isinstance(model, Decay)
+    for whole in log.pieces:
+        starts, ages = sampling.ages(whole, time, model.horizon(sampling.clock, time, _NEGLIGIBLE))
+        piece = whole.take(slice(starts[0], starts[-1]))
+        shares = np.repeat(model.chance(ages, sampling.clock), np.diff(starts))
+        shares *= (piece.dst != NOBODY) & (piece.column("until") >= time)
+        if weighted:
+            shares *= piece.column("weight")
+        for ends in {"in": [piece.dst], "out": [piece.src], "both": [piece.src, piece.dst]}[direction]:
+            np.add.at(totals, ends, shares)
+    return totals

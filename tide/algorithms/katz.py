@@ -1,0 +1,157 @@
+"""Katz centrality, iterated in place from the last batch's scores."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Hashable
+from dataclasses import replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from tide.algorithms.iteration import Iteration
+from tide.algorithms.program import VertexProgram
+from tide.analysis.algorithm import Algorithm, Outcome, refuse_negative_weights, require
+from tide.analysis.running import run_one
+from tide.analysis.scores import Scores
+from tide.errors import ConvergenceError
+from tide.graph.bulk import BulkSet
+from tide.graph.views import View
+from tide.kernels.sweep import Vertex
+from tide.notices import notice
+
+_PATIENCE = 25  # steps after which a given alpha is checked; at the rate of 0.5 they gain seven digits
+
+
+def katz(graph: View, *, alpha: float | None = None, weight: bool = True, tol: float = 1e-4) -> Scores:
+    """The sum of `alpha ** length` over the walks of one step or more that end at each vertex.
+
+    By default alpha is 0.1 / mean weight, halved until `alpha * spectral radius` is below about 0.5 in every sample
+    at every time, so that scores compare across time. The summary has it as `katz.alpha`.
+
+    >>> import tide
+    >>> events = tide.read({"src": ["a", "b"], "dst": ["b", "c"], "time": [1, 1]})
+    >>> tide.katz(events.graph(tide.Snapshot(), every=1), alpha=0.5).to_pandas()["mean"].tolist()
+    [0.75, 0.5, 0.0]
+    """
+    return run_one(graph, Katz(alpha=alpha, weight=weight, tol=tol))
+
+
+class Katz(VertexProgram):
+    in_place = warm = True
+
+    alpha: Any = None
+    weight: bool = True
+    automatic: bool = False  # whether alpha is Tide's choice, and so may be halved
+
+    def message(self, state: float, vertex: Vertex) -> float:
+        return state + 1
+
+    def update(self, state: float, total: float, vertex: Vertex) -> float:
+        return self.alpha * total
+
+    def bind(self, view: View, previous: Algorithm | None) -> Algorithm:
+        super().bind(view, previous)
+        weighted = self.weight and view.traits.weighted
+        if weighted:
+            refuse_negative_weights(self, view)
+        if self.alpha is None:
+            alpha = previous.alpha if isinstance(previous, Katz) else 0.1 / (view.census.mean_weight if weighted else 1)
+            return replace(self, alpha=alpha, automatic=True)
+        require(isinstance(self.alpha, Real) and 0 < self.alpha < math.inf, self, "alpha", "a positive number")
+        return replace(self, alpha=float(self.alpha))
+
+    def bounds(self, view: View) -> tuple[float, float]:
+        return 0.0, math.inf
+
+    @property
+    def tentative(self) -> bool:
+        return self.automatic
+
+    @property
+    def lineage(self) -> Hashable:
+        return self.name, None if self.automatic else self.alpha, self.weight
+
+    def reconcile(self, other: Katz) -> Katz:
+        return self if self.alpha <= other.alpha else other
+
+    def announce(self, previous: Katz) -> None:
+        if self.alpha < previous.alpha:
+            notice(
+                f"The graph has grown too dense for Katz's alpha of {previous.alpha:.6g}, which is now {self.alpha:.6g}. "
+                "Scores from here on are smaller than earlier ones; ranks still compare."
+            )
+
+    def run(self, bulk: BulkSet, warm: np.ndarray | None) -> Outcome:
+        bulk = bulk if self.weight else bulk.unweighted()
+        done = self._largest_safe(bulk, warm) if self.automatic else (self, self._solve(bulk, warm))
+        used, iteration = done
+        if iteration is None:
+            safe, _ = replace(self, alpha=self.alpha / 2)._largest_safe(bulk, None)
+            when = bulk.aggregate.sampling.clock.show(bulk.aggregate.times[-1])
+            raise ConvergenceError(
+                f"Katz does not converge to finite scores with alpha {self.alpha:.6g} by {when}. "
+                f"There katz.alpha={safe.alpha:.6g} works; without the option, Tide finds one that works at all times."
+            )
+        unit = used.alpha * (float(bulk.weight.mean()) if bulk.weight is not None and len(bulk.weight) else 1.0)
+        measures = {"alpha": used.alpha, "iterations": iteration.steps}
+        return Outcome(iteration.state, measures, warm=iteration.state, unit=unit, revised=used)
+
+    def _largest_safe(self, bulk: BulkSet, warm: np.ndarray | None) -> tuple[Katz, Iteration]:
+        program = self
+        while not (_contracts(bulk, 2 * program.alpha) and (iteration := program._solve(bulk, warm))):
+            program, warm = replace(program, alpha=program.alpha / 2), None
+        return program, iteration
+
+    def _solve(self, bulk: BulkSet, warm: np.ndarray | None) -> Iteration | None:
+        """None if there are no finite scores, or they cannot be reached."""
+        scaled, alpha = _scaled(bulk, self.alpha)
+        program = replace(self, alpha=alpha)
+        iteration = Iteration(program, scaled, warm)
+        if iteration.settle(_PATIENCE):
+            return iteration
+        if iteration.overflowed and warm is not None:
+            return self._solve(bulk, None)
+        if iteration.overflowed or not (self.automatic or _contracts(bulk, self.alpha)):
+            return None
+        # So slow a rate would multiply the rounding of float32 into the scores.
+        steps, iteration = iteration.steps, Iteration(program, scaled, iteration.state, np.float64)
+        iteration.steps = steps
+        settled = iteration.settle(10 * self.max_steps)
+        return iteration if settled and iteration.mass.max() < np.finfo(np.float32).max else None
+
+
+class _Shrinking(VertexProgram):
+    """Iterates `z = min(z, factor * A z)` from ones, pooling the vertices that are still at 1.
+
+    If none is left, z shrinks geometrically from then on, so `factor * spectral radius` is below 1. If that is 1 or
+    more, the eigenvector holds z up for ever. Unlike power iteration, this is not misled by periods or long paths.
+    """
+
+    in_place = True
+
+    factor: float = 1.0
+
+    def initial(self, vertex: Vertex) -> float:
+        return min(1.0, self.factor * vertex.in_degree)
+
+    def update(self, state: float, total: float, vertex: Vertex) -> float:
+        return min(state, self.factor * total)
+
+    def pool(self, state: float, vertex: Vertex) -> float:
+        return 1.0 if state >= 1 else 0.0
+
+
+def _contracts(bulk: BulkSet, factor: float) -> bool:
+    """Whether `factor * spectral radius` is below 1 in every lane."""
+    bulk, factor = _scaled(bulk, factor)
+    iteration = Iteration(_Shrinking(factor=factor), bulk)
+    while iteration.pooled.any() and iteration.change > 1e-4 and iteration.steps < iteration.program.max_steps:
+        iteration.step()
+    return not iteration.pooled.any()
+
+
+def _scaled(bulk: BulkSet, alpha: float) -> tuple[BulkSet, float]:
+    """Move alpha into the weights in float64, so that their unit cannot overflow a float32."""
+    return (bulk, alpha) if bulk.weight is None else (replace(bulk, weight=bulk.weight * alpha), 1.0)

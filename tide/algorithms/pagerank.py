@@ -1,0 +1,96 @@
+"""PageRank, iterated in place from the last batch's scores.
+
+The scores are `x = jump + damping * (what the sources pass on)`, scaled to sum to 1. Any jump gives the same result,
+since sinks spread their rank just as jumps do. So the jump is free to speed things up: while it follows the rank that
+leaves the graph, the slowest part of the error, which is in the total, cancels.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from numbers import Real
+
+import numpy as np
+
+from tide.algorithms.iteration import Iteration
+from tide.algorithms.program import VertexProgram
+from tide.analysis.algorithm import Algorithm, Outcome, refuse_negative_weights, require
+from tide.analysis.running import run_one
+from tide.analysis.scores import Scores
+from tide.errors import ConvergenceError
+from tide.graph.bulk import BulkSet
+from tide.graph.views import View
+from tide.kernels.sweep import Vertex
+
+
+def pagerank(graph: View, *, damping: float = 0.85, weight: bool = True, tol: float = 1e-4) -> Scores:
+    """The share of its time that a random walk spends at each vertex. It sums to 1 in each sample.
+
+    The walk follows an edge with probability `damping`, and otherwise, or from a sink, jumps to any vertex.
+
+    >>> import tide
+    >>> events = tide.read({"src": ["a", "b"], "dst": ["b", "a"], "time": [1, 1]})
+    >>> tide.pagerank(events.graph(every=1)).to_pandas()["mean"].round(3).tolist()
+    [0.5, 0.5]
+    """
+    return run_one(graph, PageRank(damping=damping, weight=weight, tol=tol))
+
+
+class PageRank(VertexProgram):
+    in_place = warm = True
+
+    damping: float = 0.85
+    weight: bool = True
+
+    def initial(self, vertex: Vertex) -> float:
+        return 1 / vertex.count
+
+    def message(self, state: float, vertex: Vertex) -> float:
+        return self.damping * state / vertex.out_degree if vertex.out_degree > 0 else state - state
+
+    def update(self, state: float, total: float, vertex: Vertex) -> float:
+        return vertex.pooled / vertex.count + total
+
+    def pool(self, state: float, vertex: Vertex) -> float:
+        return state - self.damping * state if vertex.out_degree > 0 else state
+
+    @property
+    def rate(self) -> float:
+        return max(self.damping, 0.1)
+
+    def bind(self, view: View, previous: Algorithm | None) -> Algorithm:
+        super().bind(view, previous)
+        require(isinstance(self.damping, Real) and 0 <= self.damping < 1, self, "damping", "from 0 to below 1")
+        if self.weight:
+            refuse_negative_weights(self, view)
+        return replace(self, damping=float(self.damping))
+
+    def bounds(self, view: View) -> tuple[float, float]:
+        return 0.0, 1.0
+
+    def precision(self, bulk: BulkSet) -> type:
+        if bulk.weight is not None and bulk.weight.min(where=bulk.weight > 0, initial=1) < 1e-25:
+            return np.float64
+        return super().precision(bulk)
+
+    def run(self, bulk: BulkSet, warm: np.ndarray | None) -> Outcome:
+        if bulk.weight is not None:
+            bulk = replace(bulk, weight=bulk.weight / (bulk.weight.max(initial=0) or 1) if self.weight else None)
+        iteration = Iteration(self, bulk, warm)
+        self.finish(iteration)
+        iteration.state /= np.where(iteration.mass > 0, iteration.mass, 1).astype(iteration.state.dtype)
+        unit = 1 / max(1, bulk.sizes.mean())
+        return Outcome(iteration.state, {"iterations": iteration.steps}, warm=iteration.state, unit=unit)
+
+    def finish(self, iteration: Iteration) -> None:
+        jump = np.where(iteration.pooled > 0, iteration.pooled, 1 - self.damping)
+        while True:
+            iteration.step(jump)
+            if iteration.settled:
+                return
+            if iteration.steps > self.max_steps / (1 - self.damping):
+                raise ConvergenceError(f"PageRank does not converge in {iteration.steps} steps: loosen --tol.")
+            # Where most rank leaves at each step the total settles by itself, and a moving jump would only disturb it.
+            follow = (iteration.pooled < 0.5 * iteration.mass) & (len(iteration.moving) > len(iteration.bulk) / 4)
+            jump = np.where(follow & (iteration.steps < 20), iteration.pooled, jump)
+            iteration.settle_stragglers()

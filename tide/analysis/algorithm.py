@@ -1,0 +1,96 @@
+"""What an algorithm must supply."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+import numpy as np
+
+from tide.errors import InputError
+from tide.graph.aggregate import Aggregate
+from tide.graph.bulk import BulkSet
+from tide.graph.views import View
+from tide.results.blocks import Measure
+from tide.results.estimates import Estimates
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """What an algorithm found in one bulk set.
+
+    `values` is `[vertices, 16]`, and 0 where a vertex is absent. A measure has an item for each lane, or is one
+    number for the set. `columns`, also `[vertices, 16]`, are added under exact models; those named in `vertex_columns`
+    hold vertex numbers, and are shown as ids. `warm` is handed to the next batch's run. `unit` is about what one
+    event adds to a value. `revised` is the algorithm that was run, if its options had to change.
+    """
+
+    values: np.ndarray | None
+    measures: dict[str, Any] = field(default_factory=dict)
+    columns: dict[str, np.ndarray] = field(default_factory=dict)
+    warm: np.ndarray | None = None
+    unit: float = 1.0
+    revised: Algorithm | None = None
+
+
+@dataclass(frozen=True)
+class Algorithm:
+    """An algorithm with its options, as a frozen dataclass. Most need only a `name` and `run`."""
+
+    name: ClassVar[str]
+    ascending: ClassVar[bool] = False  # whether the least value ranks first
+    vertex_columns: ClassVar[tuple[str, ...]] = ()
+    reads_log: ClassVar[bool] = False  # whether it needs events that no lane holds
+
+    def bind(self, view: View, previous: Algorithm | None) -> Algorithm:
+        """Check the options against the graph and fill in defaults. `previous` is what ran on the graph before."""
+        return self
+
+    def run(self, bulk: BulkSet, warm: np.ndarray | None) -> Outcome:
+        """Analyse one bulk set. `warm` is the last `Outcome.warm`, with zeros for new vertices, and may be changed."""
+        raise NotImplementedError
+
+    def whole(self, aggregate: Aggregate) -> Iterable[tuple[Estimates, np.ndarray | None, list[Measure]]]:
+        """In place of `run` where `needs_whole`: for each time, estimates, which vertices get a row, and measures."""
+        raise NotImplementedError
+
+    def needs_whole(self, view: View) -> bool:
+        """Whether this must see all the bulk sets of a time together."""
+        return False
+
+    def bounds(self, view: View) -> tuple[float, float]:
+        """What values are possible, to clip intervals to."""
+        return 0.0, math.inf
+
+    @property
+    def tentative(self) -> bool:
+        """Whether `run` may revise the options. All times and sets are then reported with the same ones."""
+        return False
+
+    def reconcile(self, other: Any) -> Algorithm:
+        """Options that suit both this revision and another."""
+        return self
+
+    def announce(self, previous: Any) -> None:
+        """Tell the user if the options are no longer those of the graph before."""
+
+    @property
+    def lineage(self) -> Hashable:
+        """Algorithms with one lineage may start from each other's warm state. Its `repr` names that in a stored one."""
+        return self.name, *((name, value) for name, value in vars(self).items() if name != "tol")
+
+
+def require(holds: bool, algorithm: Algorithm, option: str, what: str) -> None:
+    """Refuse an option, saying `what` it must be."""
+    if not holds:
+        raise InputError(f"{algorithm.name}.{option} must be {what}, not {getattr(algorithm, option)!r}.")
+
+
+def refuse_negative_weights(algorithm: Algorithm, view: View) -> None:
+    if view.traits.negative:
+        raise InputError(
+            f"{algorithm.name} needs weights that are not negative, but {view.traits.negative}. "
+            "Filter those rows with --where, or leave out --weight."
+        )

@@ -1,0 +1,96 @@
+"""`run`: several algorithms over one graph or history, sharing the work of building it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import reduce
+
+import numpy as np
+
+from tide.analysis.algorithm import Algorithm
+from tide.analysis.by_set import Heading, Run, Sink, Start, run_by_set
+from tide.analysis.scores import Scores
+from tide.analysis.tally import Form
+from tide.errors import InputError
+from tide.graph.views import History, View
+from tide.kernels.lanes import LANES
+from tide.results.blocks import Measure
+
+_SCOUTS = 8
+
+
+def run(
+    view: View,
+    algorithms: Sequence[Algorithm],
+    *,
+    keep: int | None = None,
+    text_ids: bool = False,
+    samples: bool = False,
+    sink: Sink | None = None,
+) -> dict[str, Scores]:
+    """Each algorithm's scores, by name.
+
+    `sink` is called, where the work runs, with each table as it is finished, and what it returns is kept in the
+    table's place. It may be given a time again, and the later table then stands.
+    """
+    if not isinstance(view, View):
+        raise InputError(
+            f"An algorithm takes a graph or a history, as from events.graph(every='1d'), not {type(view).__name__}."
+        )
+    names = [algorithm.name for algorithm in algorithms]
+    for name in {name for name in names if names.count(name) > 1}:
+        raise InputError(f"{name} is asked for twice in one run.")
+    form = Form(keep, text_ids, samples, view.attributes)
+    starts = {a.name: view.inherited[a.lineage] for a in algorithms if a.lineage in view.inherited}
+    bound = [a.bind(view, starts[a.name].algorithm if a.name in starts else None) for a in algorithms]
+    pending, lineages, scores = _scouted(view, bound), {a.name: a.lineage for a in algorithms}, {}
+    while pending:
+        done = run_by_set(view, pending, [starts[a.name] for a in pending if a.name in starts], form, sink)
+        again = []
+        for algorithm in pending:
+            final, agreed = _settled(algorithm, done)
+            if not agreed:
+                again.append(final)
+                continue
+            if algorithm.name in starts:
+                final.announce(starts[algorithm.name].algorithm)
+            view.produced[lineages[algorithm.name]] = Start(final, done.warm, done.routed)
+            scores[algorithm.name] = _scores(view, final, done)
+        pending = again
+    return {name: scores[name] for name in names}
+
+
+def run_one(view: View, algorithm: Algorithm) -> Scores:
+    return run(view, [algorithm])[algorithm.name]
+
+
+def _settled(algorithm: Algorithm, done: Run) -> tuple[Algorithm, bool]:
+    """The options that suit every set and time, and whether all were run with them."""
+    used = {note for note in done.notes if isinstance(note, Algorithm) and note.name == algorithm.name}
+    return reduce(lambda a, b: a.reconcile(b), used, algorithm), len(used) <= 1
+
+
+def _scouted(view: View, algorithms: list[Algorithm]) -> list[Algorithm]:
+    """Try tentative options on one set at a few times, so that a long history seldom has to be run twice."""
+    tentative = [algorithm for algorithm in algorithms if algorithm.tentative]
+    if not tentative or len(view.sampling.frames(view.moments)) < 3:
+        return algorithms
+    count, census = min(_SCOUTS, len(view.moments) // 3) if view.sampling.sampled else LANES, view.census
+    ends = {view.clock.start(int(batch) + 1) for batch in census.batches[np.argsort(census.counts)[-count // 2 :]]}
+    spread = view.moments[:: -math.ceil(2 * len(view.moments) / count)]
+    times = tuple(sorted(ends.intersection(view.moments).union(spread)))
+    scout = History(view.logs, census, replace(view.sampling, sets=1), times, view.traits)
+    done = run_by_set(scout, tentative, [], Form(keep=0), None)
+    return [_settled(algorithm, done)[0] for algorithm in algorithms]
+
+
+def _scores(view: View, algorithm: Algorithm, done: Run) -> Scores:
+    prefix = f"{algorithm.name}."
+    measures = [
+        m for m in done.notes if isinstance(m, Measure) and (m.measure.startswith(prefix) or "." not in m.measure)
+    ]
+    measures += [Measure.exact(time, "complete", view.census.complete(view.clock, time)) for time in view.moments]
+    schema = next((h.schema for h in done.notes if isinstance(h, Heading) and h.name == algorithm.name), None)
+    return Scores(view, algorithm, done.blocks, schema, measures)

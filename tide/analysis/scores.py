@@ -1,0 +1,96 @@
+"""`Scores`: what an algorithm gives back."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
+
+from tide.analysis.algorithm import Algorithm
+from tide.engines import Parts
+from tide.errors import InputError
+from tide.graph.views import History, View
+from tide.results.blocks import Measure, Ranked, head, summary_table
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Scores:
+    """For each vertex, at each time: the `mean` over samples, its `stderr`, a 95% interval `low..high`, and `rank`.
+
+    Intervals show simulation error: how far the mean may be from what endlessly many samples would give. On Spark
+    the tables stay on the executors until they are asked for.
+    """
+
+    view: View
+    algorithm: Algorithm
+    blocks: Parts[Any]  # the run's blocks, among which are this algorithm's `Ranked` tables
+    schema: pa.Schema | None  # None if there are only measures
+    measures: list[Measure]
+
+    @property
+    def name(self) -> str:
+        return self.algorithm.name
+
+    @property
+    def summary(self) -> pd.DataFrame:
+        """`time, model, measure, mean, stderr, low, high`: the size of the graph, and the algorithm's own measures."""
+        return summary_table(self.measures, self.view.clock, self.view.model.label).to_pandas()
+
+    def ranked(self, top: int | None = None) -> Parts[Ranked]:
+        """The table of each time, or its first rows, left where it is."""
+        if self.schema is None:
+            raise InputError(f"{self.name} gives no value for each vertex: see its summary.")
+        name = self.name
+
+        def mine(block: Any) -> list[Ranked]:
+            if not isinstance(block, Ranked) or block.name != name:
+                return []
+            return [block if top is None else replace(block, table=head(block.table, top))]
+
+        return self.blocks.flat_map(mine)
+
+    def top(self, k: int = 10) -> pd.DataFrame:
+        """The first k vertices, of each time if there are several."""
+        if k < 0:
+            raise InputError(f"The top needs a number of vertices, not {k}.")
+        return self.to_arrow(k).to_pandas()
+
+    def to_arrow(self, top: int | None = None) -> pa.Table:
+        blocks = sorted(self.ranked(top).collect(), key=lambda block: block.time)
+        if not isinstance(self.view, History):
+            return blocks[0].table
+        return pa.concat_tables(block.labelled(self.view.clock) for block in blocks)
+
+    def to_pandas(self) -> pd.DataFrame:
+        return self.to_arrow().to_pandas()
+
+    def to_spark(self) -> Any:
+        """A Spark DataFrame. On Spark it does not pass through the driver."""
+        clock, ranked = self.view.clock, self.ranked()
+        assert self.schema is not None
+        if not isinstance(self.view, History):
+            return self.view.engine.to_spark(ranked.map(lambda block: block.table), self.schema)
+        schema = self.schema.insert(0, pa.field("time", clock.type))
+        return self.view.engine.to_spark(ranked.map(lambda block: block.labelled(clock)), schema)
+
+    def samples(self) -> pd.DataFrame:
+        """Each sample's own values: a column for each sample and a row for each vertex. This runs the algorithm again."""
+        import pandas as pd
+
+        from tide.analysis.running import run
+
+        table = run(self.view, [self.algorithm], samples=True)[self.name].to_arrow()
+        if "samples" not in table.column_names:
+            raise InputError(f"{self.name} is not worked out sample by sample.")
+        lanes = table["samples"].combine_chunks()
+        index = table.select([name for name in ("time", "vertex") if name in table.column_names]).to_pandas()
+        values = lanes.flatten().to_numpy().reshape(len(lanes), lanes.type.list_size)
+        return pd.DataFrame(values, index.set_index(list(index.columns)).index).rename_axis(columns="sample")
+
+    def __repr__(self) -> str:
+        title = f"<tide.Scores: {self.name} of {repr(self.view)[6:-1]}>"
+        return title if self.schema is None or isinstance(self.view, History) else f"{title}\n{self.top(5)}"

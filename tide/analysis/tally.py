@@ -1,0 +1,117 @@
+"""One algorithm's outcomes in one frame, gathered over the bulk sets and turned into tables."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pyarrow as pa
+
+from tide.analysis.algorithm import Algorithm, Outcome
+from tide.graph.aggregate import Aggregate
+from tide.graph.attributes import Attributes
+from tide.kernels.lanes import LANES
+from tide.results.blocks import Measure, Ranked
+from tide.results.estimates import Estimates, Moments
+from tide.results.ranking import Roster, ranked_table
+
+
+@dataclass(frozen=True)
+class Form:
+    """How tables are given: just the top `keep`, with ids as text, with each sample's value, with attributes."""
+
+    keep: int | None = None
+    text_ids: bool = False
+    samples: bool = False
+    attributes: Attributes | None = None
+
+    def roster(self, aggregate: Aggregate) -> Roster:
+        def compute() -> Roster:
+            vertices, codes = aggregate.log.vertices, aggregate.codes
+            order = vertices.text_order[codes] if self.text_ids else aggregate.order
+            numbers = np.sort(order.astype(np.int64) << 32 | np.arange(len(order))) & 0xFFFFFFFF
+            return Roster(numbers, self.ids(aggregate, numbers))
+
+        return aggregate.memo(("roster", self.text_ids), compute)
+
+    def ids(self, aggregate: Aggregate, numbers: np.ndarray) -> pa.Array:
+        codes = aggregate.codes[numbers]
+        return aggregate.log.vertices.text_ids.take(codes) if self.text_ids else aggregate.ids_of(codes)
+
+    def ranked(self, algorithm: Algorithm, time: int, estimates: Estimates, roster: Roster) -> Ranked:
+        table = ranked_table(estimates, roster, algorithm.ascending, self.keep, self.attributes)
+        return Ranked(algorithm.name, time, table)
+
+
+@dataclass(eq=False)
+class Tally:
+    """The samples of one time. Tallies of different sets merge, so that they may come from different tasks."""
+
+    algorithm: Algorithm
+    time: int
+    bounds: tuple[float, float]
+    form: Form
+    roster: Roster | None
+    moments: Moments | None = None
+    units: list[float] = field(default_factory=list)
+    measures: dict[str, list[np.ndarray]] = field(default_factory=dict)
+    lanes: dict[int, np.ndarray] = field(default_factory=dict)
+
+    def add(self, index: int, outcome: Outcome) -> None:
+        if outcome.values is not None:
+            self.moments = self.moments or Moments(len(outcome.values))
+            self.moments.add(outcome.values)
+            if self.form.samples:
+                self.lanes[index] = outcome.values
+        self.units.append(outcome.unit)
+        for name, values in outcome.measures.items():
+            self.measures.setdefault(name, []).append(np.broadcast_to(np.asarray(values, np.float64), LANES))
+
+    def merge(self, other: Tally) -> Tally:
+        if self.moments and other.moments:
+            self.moments.merge(other.moments)
+        self.units += other.units
+        self.lanes |= other.lanes
+        for name, values in other.measures.items():
+            self.measures.setdefault(name, []).extend(values)
+        return self
+
+    def finish(self) -> Iterator[Ranked | Measure]:
+        for name, sets in self.measures.items():
+            moments = Moments(1)
+            for values in sets:
+                moments.add(np.array([values]))
+            found = moments.estimates(0.0, (0.0 if np.min(sets) >= 0 else -np.inf, np.inf))
+            numbers = (float(column[0]) for column in (found.mean, found.stderr, found.low, found.high))
+            yield Measure(self.time, f"{self.algorithm.name}.{name}", *numbers)
+        if self.moments and self.roster:
+            estimates = self.moments.estimates(float(np.mean(self.units)), self.bounds)
+            if self.lanes:
+                lanes = np.concatenate([self.lanes[index] for index in sorted(self.lanes)], axis=1, dtype=np.float64)
+                samples = pa.FixedSizeListArray.from_arrays(lanes.ravel(), lanes.shape[1])
+                estimates = replace(estimates, columns={"samples": samples})
+            yield self.form.ranked(self.algorithm, self.time, estimates, self.roster)
+
+
+def exact_blocks(
+    algorithm: Algorithm, aggregate: Aggregate, present: np.ndarray, outcome: Outcome, form: Form
+) -> Iterator[Ranked | Measure]:
+    """Under an exact model each lane is a time of its own, and nothing is averaged."""
+    for lane, time in enumerate(aggregate.times):
+        for name, values in outcome.measures.items():
+            yield Measure.exact(time, f"{algorithm.name}.{name}", values[lane] if np.ndim(values) else values)
+        if outcome.values is None:
+            continue
+        roster = aggregate.memo(
+            ("roster", form.text_ids, lane),
+            lambda: form.roster(aggregate).where(present & (1 << lane) != 0),  # noqa: B023
+        )
+        rows = roster.numbers
+        columns = {name: values[rows, lane] for name, values in outcome.columns.items()}
+        columns |= {name: form.ids(aggregate, columns[name]) for name in algorithm.vertex_columns if name in columns}
+        estimates = Estimates.exact(outcome.values[rows, lane], columns)
+        if form.samples:
+            columns["samples"] = pa.FixedSizeListArray.from_arrays(estimates.mean, 1)
+            estimates = replace(estimates, columns=columns)
+        yield form.ranked(algorithm, time, estimates, Roster(np.arange(len(rows)), roster.ids))

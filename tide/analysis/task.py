@@ -1,0 +1,161 @@
+"""What one task does: some bulk sets, through a run of times, keeping its warm state from each to the next."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from tide.analysis.algorithm import Algorithm, Outcome
+from tide.analysis.tally import Form, Tally, exact_blocks
+from tide.engines.threads import cores, in_threads, side_by_side
+from tide.events.table import Traits
+from tide.graph.aggregate import Aggregate
+from tide.graph.bulk import count_lanes
+from tide.graph.log import Log
+from tide.graph.sampling import Sampling
+from tide.kernels.lanes import rows
+from tide.results.blocks import Measure
+
+_SMALL = 4_000_000  # events in the largest frame of which each thread may have one of its own
+
+
+@dataclass(frozen=True, eq=False)
+class Warm:
+    """An algorithm's state in one bulk set, with a row for each vertex key."""
+
+    name: str
+    index: int
+    keys: np.ndarray
+    state: np.ndarray
+
+    def aligned(self, aggregate: Aggregate) -> np.ndarray:
+        """A copy with a row for each vertex of another graph, of zeros for those that are new."""
+
+        def match() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+            before = np.full(len(aggregate) + 1, -1)
+            before[aggregate.numbers[aggregate.log.vertices.find_keys(self.keys)]] = np.arange(len(self.keys))
+            return before[:-1], np.flatnonzero(before[:-1] < 0), self.keys  # held, so that its id is not reused
+
+        before, new, _ = aggregate.memo(("warm rows", id(self.keys)), match)
+        state = rows(len(aggregate), self.state.dtype)
+        if len(self.keys):
+            self.state.take(before, axis=0, out=state, mode="clip")
+        state[new] = 0
+        return state
+
+
+@dataclass(frozen=True)
+class Step:
+    """An algorithm as a task runs it, with what was worked out from the view."""
+
+    algorithm: Algorithm
+    bounds: tuple[float, float]
+    whole: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """It yields `Ranked` and `Measure` blocks, or a `Tally` to be merged where it has only some of the sets; each
+    `Algorithm` as it was run; and last, if it `ends` the view, its `Warm` states."""
+
+    steps: tuple[Step, ...]
+    sampling: Sampling
+    traits: Traits
+    form: Form
+    frames: Sequence[tuple[int, ...]]
+    sets: range
+    ends: bool
+
+    def run(
+        self, log: Log, warm: Iterable[Warm], built: Aggregate | None = None, tick: Callable[[], None] | None = None
+    ) -> Iterator[Any]:
+        """Threads take a bulk set each. Small frames have too much Python around their sets, so there each thread
+        takes a stretch of the times."""
+        starts = {(state.name, state.index): state for state in warm}
+        stretches = min(cores(), len(self.frames) // 2) if self._largest_frame(log) <= _SMALL else 1
+        if stretches <= 1:
+            walks = [self._walk(log, self.frames, starts, self.ends, built)]
+        else:
+            cuts = np.linspace(0, len(self.frames), stretches + 1).astype(int)
+            walks = [
+                self._walk(log, self.frames[a:b], starts if a == 0 else {}, self.ends and b == len(self.frames), None)
+                for a, b in zip(cuts, cuts[1:], strict=False)
+            ]
+        for blocks in side_by_side(walks):
+            yield from blocks
+            if tick:
+                tick()
+
+    def _largest_frame(self, log: Log) -> int:
+        """A bound on it, from the events inside the horizon at a few times."""
+        frames = [*self.frames[:: 1 + len(self.frames) // 16], self.frames[-1]]
+        spans = [(self.sampling.model.horizon(self.sampling.clock, times[0]), times[-1]) for times in frames]
+        return max(log.count_before(stop) - log.count_before(start) for start, stop in spans)
+
+    def _walk(
+        self, log: Log, frames: Sequence[tuple[int, ...]], warm: dict, ends: bool, built: Aggregate | None
+    ) -> Iterator[list[Any]]:
+        """The blocks of each frame in turn."""
+        algorithms = [step.algorithm for step in self.steps]
+        for times in frames:
+            aggregate = built if built is not None else Aggregate(log, self.sampling, times, self.traits)
+            blocks = list(self._frame(aggregate, algorithms, warm))
+            del aggregate
+            yield blocks + (list(warm.values()) if ends and times == frames[-1] else [])
+
+    def _frame(self, aggregate: Aggregate, algorithms: list[Algorithm], warm: dict) -> Iterator[Any]:
+        """Analyse one frame, and bring `algorithms` and `warm` up to date."""
+        first, sampled, form = self.sets[0] == 0, self.sampling.sampled, self.form
+        by_set = [i for i, step in enumerate(self.steps) if not step.whole]
+        asked = list(algorithms)
+        roster = form.roster(aggregate) if first and sampled else None
+        tallies = {i: Tally(asked[i], aggregate.times[0], self.steps[i].bounds, form, roster) for i in by_set}
+
+        def analyse(index: int) -> tuple[np.ndarray, list[Outcome]]:
+            bulk, outcomes = aggregate.bulk(index), []
+            for algorithm in (asked[i] for i in by_set):
+                start = warm.pop((algorithm.name, index), None)
+                outcomes.append(algorithm.run(bulk, start and start.aligned(aggregate)))
+            return bulk.present, outcomes
+
+        sets = self.sets if by_set else range(0)
+        for index, (present, outcomes) in zip(sets, in_threads(analyse, sets, len(sets)), strict=True):
+            for i, outcome in zip(by_set, outcomes, strict=True):
+                algorithms[i] = algorithms[i].reconcile(outcome.revised or asked[i])
+                if asked[i].tentative:
+                    yield outcome.revised or asked[i]
+                if outcome.warm is not None:
+                    warm[asked[i].name, index] = Warm(asked[i].name, index, aggregate.keys, outcome.warm)
+                if sampled:
+                    tallies[i].add(index, outcome)
+                else:
+                    yield from exact_blocks(asked[i], aggregate, present, outcome, form)
+        if sampled and len(self.sets) < self.sampling.sets:
+            yield from tallies.values()
+        elif sampled:
+            for blocks in in_threads(lambda tally: list(tally.finish()), tallies.values(), len(tallies)):
+                yield from blocks
+        if first:
+            yield from self._sizes(aggregate)
+            for step in self.steps:
+                if step.whole:
+                    yield from self._whole(step.algorithm, aggregate)
+
+    def _whole(self, algorithm: Algorithm, aggregate: Aggregate) -> Iterator[Any]:
+        roster = self.form.roster(aggregate)
+        for time, (estimates, wanted, measures) in zip(aggregate.times, algorithm.whole(aggregate), strict=True):
+            yield self.form.ranked(algorithm, time, estimates, roster if wanted is None else roster.where(wanted))
+            yield from measures
+
+    def _sizes(self, aggregate: Aggregate) -> Iterator[Measure]:
+        edges: Any = [aggregate.edges]
+        if not self.sampling.sampled:
+            masks = (held.levels * (held.piece.dst[held.rows] != 0) for held in aggregate.held)
+            edges = reduce(np.add, map(count_lanes, masks), count_lanes(np.empty(0)))
+        for time, count in zip(aggregate.times, edges, strict=False):
+            yield Measure.exact(time, "events", aggregate.log.count_before(min(time, self.sampling.before)))
+            yield Measure.exact(time, "edges", count)

@@ -1,0 +1,194 @@
+"""The aggregate graph: the union of all lanes, with each edge stored once."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from functools import cached_property
+from threading import RLock
+from typing import Any, Literal, TypeVar
+
+import numpy as np
+import pyarrow as pa
+
+from tide.engines.threads import in_threads
+from tide.events.table import Traits
+from tide.graph.bulk import BulkSet
+from tide.graph.log import Log
+from tide.graph.pieces import DEFAULTS
+from tide.graph.sampling import Held, Sampling
+from tide.graph.vertices import NOBODY, TEXT, Vertices, id_texts
+from tide.kernels import layout
+from tide.kernels.hashing import scramble
+from tide.kernels.lanes import AHEAD, LANES
+from tide.kernels.sampling import prefixes
+
+T = TypeVar("T")
+# Which edges a vertex's row has: those into it, those out of it, or both with self-loops once.
+Direction = Literal["in", "out", "both"]
+_SHARE = 1 << 20  # edges in one thread's share of the work
+
+
+class Aggregate:
+    """The lanes of one frame: the samples at one time, or the exact graphs at up to 16 times.
+
+    It is a pure function of its arguments. Vertices are numbered from 0, busiest sources first so that the state
+    that is read most stays in cache. The numbering depends on the graph alone, and not on the order of the log.
+    """
+
+    def __init__(self, log: Log, sampling: Sampling, times: tuple[int, ...], traits: Traits) -> None:
+        self.log, self.sampling, self.times, self.traits = log, sampling, times, traits
+        self._memo: dict[Hashable, Any] = {}
+        self._lock = RLock()
+        start = sampling.reach(times[0])
+        pieces = [piece for piece in log.pieces if piece.time[-1] >= start and piece.time[0] < times[-1]]
+        self._width = None if len(pieces) > 1 and len(log) > _SHARE else 1
+        selected = in_threads(lambda piece: sampling.select(piece, times), pieces, self._width)
+        self.held = [held.where(slice(i, i + _SHARE)) for held in selected for i in range(0, len(held.rows), _SHARE)]
+        self._width = None if len(self.held) > 1 and self.events > _SHARE else 1
+
+    @property
+    def events(self) -> int:
+        """How many events some lane holds, with those that only add a vertex."""
+        return sum(len(held.rows) for held in self.held)
+
+    @property
+    def edges(self) -> int:
+        return self.events - int(self._counts[1][NOBODY])
+
+    @property
+    def lanes(self) -> int:
+        """How many lanes of a bulk set are in use."""
+        return LANES if self.sampling.sampled else len(self.times)
+
+    @cached_property
+    def codes(self) -> np.ndarray:
+        """Each vertex's code in the log."""
+        sent, received = self._counts
+        codes = np.flatnonzero(sent[1:] | received[1:]) + 1
+        reads = sent[codes] if self.traits.directed else sent[codes] + received[codes]
+        tier = (64 - np.ceil(np.log2(reads + np.float32(1))).astype(np.int64)).astype(np.uint64)
+        return codes[np.argsort(tier << np.uint64(57) | scramble(self.log.vertices.keys[codes]) >> np.uint64(7))]
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    @cached_property
+    def numbers(self) -> np.ndarray:
+        """Each code's vertex number, and `len(self)` for those that are not in this graph."""
+        numbers = np.full(len(self.log.vertices), len(self), np.uint32)
+        numbers[self.codes] = np.arange(len(self), dtype=np.uint32)
+        return numbers
+
+    @cached_property
+    def keys(self) -> np.ndarray:
+        """Each vertex's key, which names it across times and engines."""
+        return self.log.vertices.keys[self.codes]
+
+    @cached_property
+    def ids(self) -> pa.Array:
+        """Each vertex's id, in the type that the user gave."""
+        return self.ids_of(self.codes)
+
+    @cached_property
+    def order(self) -> np.ndarray:
+        """Numbers that sort as the vertices' ids do."""
+        return id_order(self.log.vertices, self.traits.integer_ids)[self.codes]
+
+    def ids_of(self, codes: np.ndarray) -> pa.Array:
+        """The ids of codes in the log, in the type that the user gave."""
+        return self.log.vertices.ids.take(codes).cast(pa.int64() if self.traits.integer_ids else TEXT)
+
+    def find(self, ids: Any) -> np.ndarray:
+        """The numbers of one or several of the user's ids, with `len(self)` for any that is not in this graph."""
+        return self.numbers[self.log.vertices.find(id_texts(ids))]
+
+    def memo(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """Something derived from this graph, computed once however many threads ask."""
+        with self._lock:
+            if key not in self._memo:
+                self._memo[key] = compute()
+            return self._memo[key]
+
+    def bulk(self, index: int = 0, direction: Direction = "in") -> BulkSet:
+        """One bulk set. In an undirected graph every direction is `both`."""
+        direction = direction if self.traits.directed else "both"
+        all_indptr, edges = self.memo(("layout", direction), lambda: self._layout(direction))
+        size = len(edges) // 2
+        indptr, src, mask = np.empty_like(all_indptr), np.empty(size + AHEAD, np.uint32), np.empty(size + 1, np.uint16)
+        origin = np.empty(size + 1 if self.traits.weighted else 0, np.uint32)
+        sampled, salt = self.sampling.sampled, self.sampling.salts[index]
+        layout.extract(all_indptr, edges, sampled, salt, prefixes(), indptr, src, mask, origin)
+        src[indptr[-1] : indptr[-1] + AHEAD] = 0
+        present = np.zeros(len(self) + 1, np.uint16)
+        layout.find_present(indptr, src, mask, present)
+        count = indptr[-2]  # the last row has the events that only add a vertex
+        weight = self.column("weight", direction)[origin[:count]] if self.traits.weighted else None
+        return BulkSet(self, index, direction, indptr[:-1], src[: count + AHEAD], mask[:count], weight, present[:-1])
+
+    def column(self, name: str, direction: Direction) -> np.ndarray:
+        """A column of the events, in the order of the rows of all lanes."""
+
+        def compute() -> np.ndarray:
+            indptr, arcs = self._arcs(direction)
+            column = np.empty(indptr[-1], DEFAULTS.get(name, np.int64(0)).dtype)
+            for held, _, slots in arcs:
+                column[slots] = held.piece.column(name, held.rows)
+            return column
+
+        return self.memo((name, direction), compute)
+
+    @cached_property
+    def degree_bound(self) -> int:
+        """A bound on any vertex's degree."""
+        return int((self._counts[0][self.codes] + self._counts[1][self.codes]).max(initial=0))
+
+    @cached_property
+    def _counts(self) -> tuple[np.ndarray, ...]:
+        return tuple(
+            in_threads(lambda end: self._count((held, end) for held in self.held), ("src", "dst"), self._width)
+        )
+
+    def _count(self, ends: Iterable[tuple[Held, str]]) -> np.ndarray:
+        counts = np.zeros(len(self.log.vertices), np.uint32)
+        for held, end in ends:
+            layout.count_ends(getattr(held.piece, end), held.rows, counts)
+        return counts
+
+    def _arcs(self, direction: Direction) -> tuple[np.ndarray, Iterator[tuple[Held, str, np.ndarray]]]:
+        """The rows' starts, and for each share of the events: the end that is not the row's, and their slots."""
+        ends = []
+        for held in self.held:
+            if direction == "in":
+                ends.append((held, "dst"))
+                continue
+            src, dst = held.piece.src[held.rows], held.piece.dst[held.rows]
+            ends.append((held if direction == "both" else held.where(dst == NOBODY), "dst"))
+            ends.append((held.where((dst != NOBODY) & ((src != dst) | (direction == "out"))), "src"))
+        counts = self._counts[1] if direction == "in" else self._count(ends)
+        rows = np.append(self.codes, NOBODY)
+        indptr = np.concatenate([[0], np.cumsum(counts[rows], dtype=np.int64)])
+        cursors = np.empty(len(counts), np.uint32)
+        cursors[rows] = indptr[:-1]
+
+        def assign(held: Held, end: str) -> tuple[Held, str, np.ndarray]:
+            slots = np.empty(len(held.rows), np.uint32)
+            layout.assign_slots(getattr(held.piece, end), held.rows, cursors, slots)
+            return held, "src" if end == "dst" else "dst", slots
+
+        return indptr, (assign(held, end) for held, end in ends)
+
+    def _layout(self, direction: Direction) -> tuple[np.ndarray, np.ndarray]:
+        indptr, arcs = self._arcs(direction)
+        edges, numbers = np.empty(2 * indptr[-1], np.uint64), self.numbers
+
+        def place(arc: tuple[Held, str, np.ndarray]) -> None:
+            held, end, slots = arc
+            layout.place(getattr(held.piece, end), held.piece.key, held.rows, held.levels, slots, numbers, edges)
+
+        list(in_threads(place, arcs, self._width))
+        return indptr, edges
+
+
+def id_order(vertices: Vertices, integer_ids: bool) -> np.ndarray:
+    """Each code's place when ids are sorted in the type that the user gets them in."""
+    return vertices.order if integer_ids else vertices.text_order

@@ -1,0 +1,43 @@
+"""Facts about vertices, such as display names, that are joined onto results."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from tide.errors import InputError
+from tide.graph.vertices import NOBODY, TEXT, Vertices
+
+_TAKEN = {"time", "model", "date", "vertex", "mean", "stderr", "low", "high", "rank", "label", "reached", "arrival"}
+
+
+@dataclass(frozen=True, eq=False)
+class Attributes:
+    """Row `code - 1` of `table` is about the vertex with that code."""
+
+    vertices: Vertices
+    table: pa.Table
+
+    @classmethod
+    def of(cls, table: pa.Table) -> Attributes:
+        """From a table whose ids are in a column named `vertex` or `id`, or else in its first."""
+        names = [name.lower() for name in table.column_names]
+        position = next((names.index(name) for name in ("vertex", "id") if name in names), 0)
+        table = table.filter(table.column(position).is_valid())
+        ids = table.column(position).cast(TEXT)
+        vertices, (codes,) = Vertices.empty().extend([ids])
+        for row in np.flatnonzero(codes != np.arange(1, len(codes) + 1))[:1]:
+            raise InputError(f"The attributes have more than one row for the vertex {ids[row].as_py()!r}.")
+        table = table.remove_column(position).replace_schema_metadata()
+        renamed = [f"vertex_{name}" if name.lower() in _TAKEN else name for name in table.column_names]
+        return cls(vertices, table.rename_columns(renamed))
+
+    def joined(self, table: pa.Table) -> pa.Table:
+        """A table that has a `vertex` column, with the attributes after its own columns."""
+        codes = self.vertices.find(table["vertex"].combine_chunks()).astype(np.int64)
+        rows = pa.array(codes - 1, mask=codes == NOBODY)
+        for name in self.table.column_names:
+            table = table.append_column(name, self.table[name].take(rows))
+        return table

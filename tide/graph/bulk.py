@@ -1,0 +1,108 @@
+"""A bulk set: 16 lanes that an algorithm runs on in one pass over the edges."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from tide.kernels import degrees, layout
+from tide.kernels.lanes import LANES, rows, unpack
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+    from tide.graph.aggregate import Aggregate, Direction
+
+EXACT_IN_FLOAT32 = 1 << 24
+
+
+@dataclass(frozen=True, eq=False)
+class BulkSet:
+    """Row v, `indptr[v]..indptr[v + 1]`, has the edges into v: each one's source, mask of lanes and float64 weight.
+
+    `src` is padded for prefetching. `present` has, for each vertex of the aggregate graph, the lanes that it is in.
+    """
+
+    aggregate: Aggregate
+    index: int
+    direction: Direction
+    indptr: np.ndarray
+    src: np.ndarray
+    mask: np.ndarray
+    weight: np.ndarray | None
+    present: np.ndarray
+    _memo: dict[Any, np.ndarray] = field(default_factory=dict, init=False, repr=False)
+
+    def __len__(self) -> int:
+        return len(self.present)
+
+    @property
+    def dst(self) -> np.ndarray:
+        """Each edge's row."""
+        return np.repeat(np.arange(len(self), dtype=np.uint32), np.diff(self.indptr))
+
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        """How many vertices each lane has."""
+        return count_lanes(self.present)
+
+    def along(self, direction: Direction) -> BulkSet:
+        """The same lanes of the aggregate graph, with other edges in each row."""
+        same = direction == self.direction or not self.aggregate.traits.directed
+        return self if same else self.aggregate.bulk(self.index, direction)
+
+    def unweighted(self) -> BulkSet:
+        return self if self.weight is None else replace(self, weight=None)
+
+    def simple(self) -> BulkSet:
+        """Without parallel edges or weights."""
+        mask = np.empty_like(self.mask)
+        layout.drop_parallel(self.indptr, self.src, self.mask, np.zeros(len(self), np.uint16), mask)
+        return replace(self, mask=mask, weight=None)
+
+    def loops(self, wanted: bool) -> BulkSet:
+        """With nothing but the self-loops, or without them."""
+        return replace(self, mask=self.mask * ((self.src[: len(self.mask)] == self.dst) == wanted))
+
+    def weights(self, dtype: DTypeLike) -> np.ndarray | None:
+        return None if self.weight is None else self.weight.astype(dtype, copy=False)
+
+    def in_degree(self) -> np.ndarray:
+        """The weight of each vertex's row in each lane, as float32 where that is exact. Do not change it."""
+        if "in" not in self._memo:
+            self._memo["in"] = out = rows(len(self), self._degree_type)
+            degrees.sum_rows(self.indptr, self.mask, self.weight, out)
+        return self._memo["in"]
+
+    def out_degree(self) -> np.ndarray:
+        """Like `in_degree`, for the edges that each vertex is the source of."""
+        if self.direction == "both":
+            return self.in_degree()
+        out = rows(len(self), self._degree_type, zeroed=True)
+        degrees.sum_columns(self.src, self.mask, self.weight, out)
+        return out
+
+    def lane(self, lane: int) -> tuple[np.ndarray, csr_array]:
+        """One lane's vertices, and its matrix over them: item (i, j) is the weight from j to i, in one entry an edge."""
+        from scipy.sparse import csr_array
+
+        here = self.present & (1 << lane) != 0
+        vertices, edges = np.flatnonzero(here), np.flatnonzero(self.mask & (1 << lane))
+        indptr = np.append(edges.searchsorted(self.indptr[vertices]), len(edges)).astype(np.int32)
+        columns = (np.cumsum(here, dtype=np.int32) - 1)[self.src[edges]]
+        data = np.ones(len(edges)) if self.weight is None else self.weight[edges]
+        return vertices, csr_array((data, columns, indptr), shape=(len(vertices), len(vertices)))
+
+    @property
+    def _degree_type(self) -> type:
+        return np.float32 if self.weight is None and self.aggregate.degree_bound <= EXACT_IN_FLOAT32 else np.float64
+
+
+def count_lanes(masks: np.ndarray) -> np.ndarray:
+    """How many of the masks have each lane."""
+    octets, bits = masks.astype("<u2", copy=False).view(np.uint8), unpack(np.arange(256))[:, : LANES // 2]
+    return np.concatenate([np.bincount(octets[half::2], minlength=256) @ bits for half in (0, 1)])

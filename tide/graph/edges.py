@@ -1,0 +1,37 @@
+"""The aggregate graph as a table."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tide.graph.aggregate import Aggregate
+from tide.graph.vertices import NOBODY, TEXT
+from tide.models import Clock
+
+
+def edge_schema(id_type: pa.DataType, clock: Clock, weighted: bool, kinded: bool) -> pa.Schema:
+    fields = [("src", id_type), ("dst", id_type), ("time", clock.type), ("mask", pa.large_binary())]
+    return pa.schema(fields + [("weight", pa.float64())] * weighted + [("kind", TEXT)] * kinded)
+
+
+def edge_tables(aggregate: Aggregate, schema: pa.Schema) -> Iterator[pa.Table]:
+    """One row for each edge of the aggregate graph at one time."""
+    sampling = aggregate.sampling
+    for held in aggregate.held:
+        held = held.where(held.piece.dst[held.rows] != NOBODY)
+        piece = held.piece.take(held.rows)
+        src, dst = aggregate.ids_of(piece.src), aggregate.ids_of(piece.dst)
+        if not aggregate.traits.directed:
+            src, dst = pc.min_element_wise(src, dst), pc.max_element_wise(src, dst)
+        masks = np.stack([sampling.masks(held, index) for index in range(sampling.sets)], axis=1).astype("<u2")
+        octets = masks.view(np.uint8) if sampling.sampled else masks.astype(np.uint8)
+        offsets = np.arange(len(piece) + 1, dtype=np.int64) * octets.shape[1]
+        mask = pa.Array.from_buffers(pa.large_binary(), len(piece), [None, *map(pa.py_buffer, (offsets, octets))])
+        columns = {"src": src, "dst": dst, "time": piece.time, "mask": mask}
+        if "weight" in schema.names:
+            columns["weight"] = piece.column("weight")
+        if "kind" in schema.names:
+            columns["kind"] = pa.array(aggregate.log.kinds, TEXT).take(np.ascontiguousarray(piece.column("kind")))
+        yield pa.table(columns).cast(schema)

@@ -1,0 +1,201 @@
+"""The log: every event that is still needed, keyed for sampling. On Spark each partition is one."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tide.engines import Parts
+from tide.events.table import Op
+from tide.graph.pieces import Piece, stable_order
+from tide.graph.vertices import NOBODY, TEXT, Vertices, id_keys
+from tide.kernels import hashing
+
+_SMALL = 1 << 18  # neighbouring pieces are joined up to this size, since each costs some Python at every batch
+
+
+@dataclass(frozen=True, eq=False)
+class Log:
+    """An immutable run of pieces, which may overlap in time. Extending it copies none of the large ones.
+
+    Every partition has every deletion, and just one `counts_deletions`. `forgotten` events have been dropped.
+    """
+
+    directed: bool = True
+    vertices: Vertices = field(default_factory=Vertices.empty)
+    kinds: tuple[str, ...] = ("",)
+    pieces: tuple[Piece, ...] = ()
+    deletions: Piece = field(default_factory=Piece.empty)
+    counts_deletions: bool = True
+    forgotten: int = 0
+    ids_in_use: int = 0  # when they were last counted
+
+    def __len__(self) -> int:
+        return sum(map(len, self.pieces))
+
+    @property
+    def counted(self) -> tuple[Piece, ...]:
+        """The pieces whose rows count as this partition's events."""
+        return (*self.pieces, self.deletions) if self.counts_deletions else self.pieces
+
+    def count_before(self, time: int) -> int:
+        """How many events were ever read that are before `time`."""
+        return self.forgotten + sum(int(piece.time.searchsorted(time)) for piece in self.counted)
+
+    def before(self, time: int) -> tuple[Piece, ...]:
+        """The pieces, cut to the events before `time`."""
+        cut = (piece.take(slice(piece.time.searchsorted(time))) for piece in self.pieces)
+        return tuple(filter(len, cut))
+
+    def extend(self, tables: Iterable[pa.Table]) -> Log:
+        """With the events of tables from `EventTable.timed` or `to_tables`, whose `key` column is taken as it is."""
+        tables = [table for table in tables if table.num_rows]
+        if not tables:
+            return self
+        table = pa.concat_tables(tables)
+        vertices, (src, dst) = self.vertices.extend([table["src"], table["dst"]])
+        columns = {name: _writable(table[name]) for name in ("time", "weight", "key") if name in table.column_names}
+        kinds = self.kinds
+        if "kind" in table.column_names:
+            kinds += tuple(kind for kind in pc.unique(table["kind"]).to_pylist() if kind not in set(self.kinds))
+            columns["kind"] = pc.index_in(table["kind"], pa.array(kinds, TEXT)).to_numpy().astype(np.uint32)
+        log = replace(self, vertices=vertices, kinds=kinds)
+        piece, deletions = Piece(src, dst, **{"key": np.zeros(len(src), np.uint64)} | columns), Piece.empty()
+        if "op" in table.column_names:
+            deletes = np.isin(table["op"].to_numpy(), [Op.DELETE, Op.DELETE_VERTEX])
+            piece, deletions = piece.take(~deletes), piece.take(deletes).sorted()
+        piece = piece.sorted() if "key" in columns else log._keyed(piece.sorted())
+        every_deletion = Piece.join([self.deletions, deletions])
+        pieces = [old.deleted_by(deletions, self.directed) for old in self.pieces]
+        pieces.append(piece.deleted_by(every_deletion, self.directed))
+        return replace(log, pieces=_tidied(pieces), deletions=every_deletion)
+
+    def thinned(self, needed: Callable[[Piece], Piece], deletions_from: int) -> Log:
+        """With just the `needed` part of each piece, and without earlier deletions. Counts stay right."""
+        deletions = self.deletions.take(self.deletions.time >= deletions_from)
+        log = replace(self, pieces=_tidied(map(needed, self.pieces)), deletions=deletions)
+        dropped = sum(map(len, self.counted)) - sum(map(len, log.counted))
+        log = replace(log, forgotten=self.forgotten + dropped)
+        return log._compacted() if dropped and len(log.vertices) > 2 * log.ids_in_use else log
+
+    def _compacted(self) -> Log:
+        """Without the ids that no event has. Waiting until the dictionary has doubled spreads the cost."""
+        wanted = np.zeros(len(self.vertices), bool)
+        for piece in (*self.pieces, self.deletions):
+            wanted[piece.src] = wanted[piece.dst] = True
+        if wanted.mean() > 0.9:
+            return replace(self, ids_in_use=len(wanted))
+        vertices, codes = self.vertices.only(wanted)
+        pieces = tuple(piece.recoded(codes) for piece in self.pieces)
+        deletions = self.deletions.recoded(codes)
+        return replace(self, vertices=vertices, pieces=pieces, deletions=deletions, ids_in_use=len(vertices))
+
+    @classmethod
+    def merge(cls, logs: Sequence[Log]) -> Log:
+        """One log of the partitions of one stream."""
+        if len(logs) == 1:
+            return logs[0]
+        vertices, codes = Vertices.empty().extend([log.vertices.ids for log in logs])
+        kinds = {kind: code for code, kind in enumerate(dict.fromkeys(kind for log in logs for kind in log.kinds))}
+        pieces, deletions = [], Piece.empty()
+        for log, recode in zip(logs, codes, strict=True):
+            rekind = np.array([kinds[kind] for kind in log.kinds], np.uint32)
+            for piece in log.pieces:
+                pieces.append(replace(piece.recoded(recode), kind=None if piece.kind is None else rekind[piece.kind]))
+            if log.counts_deletions:
+                deletions = replace(log.deletions.recoded(recode), kind=None)
+        pieces.sort(key=lambda piece: piece.time[0])
+        forgotten = sum(log.forgotten for log in logs)
+        return cls(logs[0].directed, vertices, tuple(kinds), _tidied(pieces), deletions, True, forgotten)
+
+    def to_table(self, piece: Piece) -> pa.Table:
+        """The events of one of the `counted` pieces, with their keys, in the form that `extend` takes."""
+        ids, lone = self.vertices.ids, piece.dst == NOBODY
+        columns = {"src": ids.take(piece.src), "dst": ids.take(piece.dst), "time": piece.time}
+        if piece.weight is not None:
+            columns["weight"] = piece.weight
+        if piece.kind is not None:
+            columns["kind"] = pa.array(self.kinds, TEXT).take(piece.kind)
+        of_pair, of_vertex = (Op.DELETE, Op.DELETE_VERTEX) if piece is self.deletions else (Op.ADD, Op.ADD_VERTEX)
+        return pa.table(columns | {"op": np.where(lone, of_vertex, of_pair).astype(np.int8), "key": piece.key})
+
+    def _keyed(self, piece: Piece) -> Piece:
+        """Key each event by its fields and its copy number among equal events, the logged ones included."""
+        if not len(piece):
+            return piece
+        span = int(piece.time[0]), int(piece.time[-1]) + 1
+        earlier = Piece.join([old.take(old.between(*span)) for old in self.pieces])
+        time, keys = piece.time, self._hash(piece)
+        order: Any = slice(None)
+        if len(earlier):
+            time, keys = np.concatenate([earlier.time, time]), np.concatenate([self._hash(earlier), keys])
+            order = stable_order(time)
+        copies = np.empty(len(keys), np.uint32)
+        hashing.number_copies(time[order], keys[order], np.empty(4 * len(keys), np.int32), copies)
+        if len(earlier):
+            copies[order] = copies.copy()
+        keys, copies = keys[len(earlier) :], copies[len(earlier) :]
+        repeats = np.flatnonzero(copies)
+        keys[repeats] = hashing.scramble(keys[repeats] + copies[repeats] * hashing.GOLDEN)
+        return replace(piece, key=keys)
+
+    def _hash(self, piece: Piece) -> np.ndarray:
+        """A weight of 1 and an empty kind hash like none at all."""
+        keys = np.zeros(len(piece), np.uint64)
+        if piece.weight is not None:
+            keys ^= hashing.scramble((piece.weight + 0.0).view(np.uint64) ^ np.float64(1).view(np.uint64))
+        if piece.kind is not None:
+            kinds = hashing.scramble(id_keys(pa.array(self.kinds, TEXT)) + hashing.GOLDEN)
+            keys ^= (kinds ^ kinds[0])[piece.kind]
+        hashing.event_keys(self.vertices.keys, piece.src, piece.dst, piece.time, self.directed, keys)
+        return keys
+
+
+def extend_logs(logs: Parts[Log] | None, tables: Parts[pa.Table], directed: bool) -> Parts[Log]:
+    """Merge events into partitioned logs, or into new ones. The result is not computed yet."""
+    count = logs.count if logs else tables.engine.partitions
+    arrived = tables.flat_map(lambda table: _address(table, count)).exchange(count)
+
+    def merge(index: int, blocks: Iterator[Any]) -> Iterator[Log]:
+        log = next(blocks) if existing else Log(directed, counts_deletions=index == 0)
+        yield log.extend(blocks)
+
+    existing = logs is not None
+    return (logs.beside(arrived) if logs else arrived).map_parts(merge)
+
+
+def _address(table: pa.Table, count: int) -> Iterator[tuple[int, pa.Table]]:
+    """Equal events meet in one partition, where their copies are numbered. Deletions go to all."""
+    if count == 1:
+        yield 0, table
+        return
+    ends = sum(hashing.scramble(id_keys(table[end]) + hashing.GOLDEN) for end in ("src", "dst"))
+    target = (hashing.scramble(ends + table["time"].to_numpy().view(np.uint64)) % np.uint64(count)).astype(np.int64)
+    if "op" in table.column_names:
+        target[np.isin(table["op"].to_numpy(), [Op.DELETE, Op.DELETE_VERTEX])] = count
+    *groups, everywhere = np.split(stable_order(target), np.cumsum(np.bincount(target, minlength=count))[:count])
+    for index, rows in enumerate(groups):
+        if len(rows) or len(everywhere):
+            yield index, table.take(np.concatenate([rows, everywhere]))
+
+
+def _tidied(pieces: Iterable[Piece]) -> tuple[Piece, ...]:
+    groups: list[list[Piece]] = []
+    size = _SMALL
+    for piece in filter(len, pieces):
+        if size + len(piece) > _SMALL:
+            groups.append([])
+            size = 0
+        groups[-1].append(piece)
+        size += len(piece)
+    return tuple(map(Piece.join, groups))
+
+
+def _writable(column: pa.ChunkedArray) -> np.ndarray:
+    """A copy where needed: the log must not change with the user's array, and kernels compile once for each type."""
+    return np.require(column.to_numpy(), requirements="W")

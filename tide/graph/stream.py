@@ -1,0 +1,113 @@
+"""`Events`: a stream as the user holds it, and the way in to graphs and histories."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tide.engines import Engine, Parts
+from tide.errors import InputError
+from tide.events.reading import read_table
+from tide.events.table import EventTable, Traits
+from tide.graph.attributes import Attributes
+from tide.graph.log import Log, extend_logs
+from tide.graph.sampling import Sampling
+from tide.graph.timeline import Census, now, reported_times
+from tide.graph.vertices import TEXT, id_texts
+from tide.graph.views import Graph, History, end_time
+from tide.models import Clock, Model
+
+
+def read(source: Any, **options: Any) -> Events:
+    """Read events from paths, globs, or a pandas, Polars, Arrow or Spark table.
+
+    The options are those of `tide.events.reading.read_table`. A Spark DataFrame, or `spark=`, selects Spark.
+    """
+    return Events(read_table(source, **options))
+
+
+@dataclass(frozen=True, eq=False)
+class Events:
+    """An immutable stream of events. Graphs and histories made from it share one keyed copy."""
+
+    table: EventTable
+    attributes: Attributes | None = None
+    _logs: dict[bool, Parts[Log]] = field(default_factory=dict, init=False, repr=False)
+
+    @property
+    def engine(self) -> Engine:
+        return self.table.parts.engine
+
+    @property
+    def traits(self) -> Traits:
+        return self.table.traits
+
+    def __len__(self) -> int:
+        return sum(self.table.parts.map(len).collect())
+
+    def with_attributes(self, table: Any) -> Events:
+        """With a table of facts about vertices, to be joined onto results.
+
+        Its ids are in a column named `vertex` or `id`, or else in its first.
+        """
+        if hasattr(table, "index") and table.index.name:
+            table = table.reset_index()
+        return replace(self, attributes=Attributes.of(pa.table(table)))
+
+    def subgraph(self, vertices: Any) -> Events:
+        """Just the events that have all their ends among `vertices`."""
+        wanted = id_texts(vertices)
+
+        def among(table: pa.Table) -> pa.Table:
+            src, dst = (pc.is_in(table[end].cast(TEXT), wanted) for end in ("src", "dst"))
+            return table.filter(pc.and_(src, pc.or_(dst, table["dst"].is_null())))
+
+        return replace(self, table=replace(self.table, parts=self.table.parts.map(among)))
+
+    def graph(
+        self, model: Model | None = None, *, every: Any, at: Any = None, samples: int = 96, seed: int = 0
+    ) -> Graph:
+        """The graph of the events before `at`, by default the end of the last batch, under `Decay(0.8)`."""
+        sampling = Sampling.of(model, Clock.of(every, self.traits.timezone), samples, seed)
+        asked = None if at is None else sampling.clock.parse(at, "--at")
+        logs, census = self._survey(sampling.clock)
+        sampling, time = end_time(sampling, census, asked)
+        return Graph(logs, census, sampling, (time,), self.traits, self.attributes)
+
+    def history(
+        self,
+        model: Model | None = None,
+        *,
+        every: Any,
+        start: Any = None,
+        end: Any = None,
+        samples: int = 96,
+        seed: int = 0,
+    ) -> History:
+        """The graphs at the batch ends from `start` to `end`, both included, but for those where nothing changed."""
+        sampling = Sampling.of(model, Clock.of(every, self.traits.timezone), samples, seed)
+        first = None if start is None else sampling.clock.parse(start, "--from")
+        asked = None if end is None else sampling.clock.parse(end, "--to")
+        if first is not None and asked is not None and first > asked:
+            raise InputError(f"--from {start} is after --to {end}.")
+        logs, census = self._survey(sampling.clock)
+        sampling, last = end_time(sampling, census, asked)
+        times = tuple(reported_times(logs, census, sampling, first, last))
+        return History(logs, census, sampling, times, self.traits, self.attributes)
+
+    def _survey(self, clock: Clock) -> tuple[Parts[Log], Census]:
+        present = now(clock)
+
+        def count(log: Log) -> Census:
+            return Census.of(log, clock, present)
+
+        if clock.calendar in self._logs:
+            counts = self._logs[clock.calendar].map(count).collect()
+        else:
+            logs = extend_logs(None, self.table.timed(clock.calendar), self.traits.directed)
+            self._logs[clock.calendar] = logs.keep(count, "keying the events")
+            counts = list(self._logs[clock.calendar].notes)
+        return self._logs[clock.calendar], Census.total(counts, present)

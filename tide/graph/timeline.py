@@ -1,0 +1,127 @@
+"""Which times to report."""
+
+from __future__ import annotations
+
+import time as wall
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from tide.engines import Parts
+from tide.errors import InputError
+from tide.graph.log import Log
+from tide.graph.sampling import Sampling
+from tide.models import Clock, Snapshot
+from tide.models.clock import EARLIEST, LATEST
+
+MOST_TIMES = 1_000_000
+
+
+def now(clock: Clock) -> int:
+    """The time from which events are dated in the future. Counters have none."""
+    return wall.time_ns() // 1000 + 1 if clock.calendar else LATEST
+
+
+@dataclass(frozen=True, eq=False)
+class Census:
+    """What the driver knows of a log: the batches that have events and how many, and a few totals.
+
+    `newest` is the last event before `now`, or `EARLIEST`; the `waiting` ones are later. `weight` is the sum of the
+    absolute weights of the `added` events.
+    """
+
+    batches: np.ndarray
+    counts: np.ndarray
+    now: int
+    newest: int
+    waiting: int
+    weight: float
+    added: int
+
+    @classmethod
+    def of(cls, log: Log, clock: Clock, now: int) -> Census:
+        parts = []
+        for piece in log.counted:
+            starts, batches = piece.runs(clock)
+            due = int(piece.time.searchsorted(now))
+            newest = int(piece.time[due - 1]) if due else EARLIEST
+            added = 0 if piece is log.deletions else len(piece)
+            weight = float(np.abs(piece.weight).sum()) if added and piece.weight is not None else added
+            parts.append(cls(batches, np.diff(starts), now, newest, len(piece) - due, weight, added))
+        return cls.total(parts, now)
+
+    @classmethod
+    def total(cls, parts: Sequence[Census], now: int) -> Census:
+        none = np.empty(0, np.int64)
+        batches, where = np.unique(np.concatenate([none, *(part.batches for part in parts)]), return_inverse=True)
+        counts = np.bincount(where, np.concatenate([none, *(part.counts for part in parts)])).astype(np.int64)
+        newest = max((part.newest for part in parts), default=EARLIEST)
+        waiting, weight, added = (sum(getattr(part, name) for part in parts) for name in ("waiting", "weight", "added"))
+        return cls(batches, counts, now, newest, waiting, weight, added)
+
+    @property
+    def mean_weight(self) -> float:
+        """Rounded, so that the order of the sum, and so the engine, does not show. It is 1 if there is none."""
+        return float(f"{self.weight / self.added:.10g}") if self.weight else 1.0
+
+    def last_time(self, clock: Clock) -> int:
+        """The end of the batch that holds the newest event."""
+        if self.newest == EARLIEST and self.waiting:
+            raise InputError("Every event is dated in the future: check --time-unit, or reach them with --at or --to.")
+        if self.newest == EARLIEST:
+            raise InputError("There are no events.")
+        return clock.start(clock.batch(self.newest) + 1)
+
+    def complete(self, clock: Clock, time: int) -> bool:
+        """Whether `time` ends a batch that is over: one that a later event has been seen after."""
+        return time <= self.newest and clock.start(clock.batch(time)) == time
+
+
+def reported_times(logs: Parts[Log], census: Census, sampling: Sampling, start: int | None, end: int) -> list[int]:
+    """The batch ends from `start` to `end` that have new events, or another graph than the one before."""
+    clock = sampling.clock
+    last = clock.batch(end) - 1
+    first = int(census.batches.min(initial=last)) if start is None else clock.batch(start - 1)
+    if first > last:
+        asked = f"by {clock.show(end)}" if start is None else f"from {clock.show(start)} to {clock.show(end)}"
+        raise InputError(f"No batch of {clock.every} ends {asked}. Use --at for one time.")
+    busy = census.batches[(census.batches >= first) & (census.batches <= last)]
+    _refuse_too_many(len(busy), clock)
+    bounds = np.concatenate([[first - 1], busy, [last + 1]])
+    gaps = [(int(bounds[i]), int(bounds[i + 1]) - 1) for i in np.flatnonzero(np.diff(bounds) > 1)]
+    batches = set(busy.tolist())
+    if gaps and not isinstance(sampling.model, Snapshot):
+        for found in logs.map(lambda log: _changes(log, sampling, gaps)).collect():
+            batches.update(found)
+    _refuse_too_many(len(batches), clock)
+    return [clock.start(batch + 1) for batch in sorted(batches or [last])]
+
+
+def _changes(log: Log, sampling: Sampling, gaps: list[tuple[int, int]]) -> list[int]:
+    """The empty batches in which a bit is cleared. Bits are only lost in a gap, so a still stretch has equal ends."""
+
+    def bits(batch: int) -> int:
+        time = sampling.clock.start(batch + 1)
+        return sum(sampling.count_bits(sampling.select(piece, (time,))) for piece in log.pieces)
+
+    found = []
+    stretches = [(low, bits(low), high, bits(high)) for low, high in gaps]
+    while stretches:
+        low, before, high, after = stretches.pop()
+        if before != after and high - low == 1:
+            found.append(high)
+            _refuse_too_many(len(found), sampling.clock)
+        elif before != after:
+            middle = (low + high) // 2
+            between = bits(middle)
+            stretches += [(low, before, middle, between), (middle, between, high, after)]
+    return found
+
+
+def _refuse_too_many(count: int, clock: Clock) -> None:
+    if count > MOST_TIMES:
+        raise InputError(
+            f"The range has more than {MOST_TIMES:,} times of {clock.every}, which is the limit: "
+            "use a longer --every, or narrow it with --from and --to."
+        )

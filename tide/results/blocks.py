@@ -1,0 +1,57 @@
+"""The blocks that an analysis gives."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from tide.graph.vertices import TEXT
+from tide.models import Clock
+
+
+@dataclass(frozen=True, eq=False)
+class Ranked:
+    """One algorithm's ranked table at one time."""
+
+    name: str
+    time: int
+    table: pa.Table
+
+    def labelled(self, clock: Clock, model: str | None = None) -> pa.Table:
+        """The table with a `time` column first, and then `model` if one is given."""
+        rows, table = self.table.num_rows, self.table
+        if model is not None:
+            table = table.add_column(0, "model", pa.repeat(pa.scalar(model, TEXT), rows))
+        return table.add_column(0, "time", pa.array(np.full(rows, self.time), clock.type))
+
+
+class Measure(NamedTuple):
+    """One row of the summary."""
+
+    time: int
+    measure: str
+    mean: float
+    stderr: float
+    low: float
+    high: float
+
+    @classmethod
+    def exact(cls, time: int, measure: str, value: float) -> "Measure":
+        return cls(time, measure, float(value), 0.0, float(value), float(value))
+
+
+def summary_table(measures: list[Measure], clock: Clock, model: str) -> pa.Table:
+    """`time, model, measure, mean, stderr, low, high`."""
+    types = {"time": clock.type, "measure": TEXT}
+    rows = sorted(measures, key=lambda row: row.time)
+    columns = {
+        name: pa.array([row[i] for row in rows], types.get(name, pa.float64()))
+        for i, name in enumerate(Measure._fields)
+    }
+    return pa.table(columns).add_column(1, "model", pa.repeat(pa.scalar(model, TEXT), len(rows)))
+
+
+def head(table: pa.Table, rows: int) -> pa.Table:
+    """A copy of the first rows. A slice would keep, and pickle, all of the table's buffers."""
+    return table.take(np.arange(min(rows, table.num_rows)))
