@@ -43,9 +43,10 @@ class Iteration:
             np.array(program.values(bulk), real) if "value" in reads else np.empty(0, real),
         )
         self._cells = rows(3 * kernels.GROUP, dtype, zeroed=True).reshape(3, -1)
-        self._floats = rows((kernels.POOL + 1) * kernels.GROUP, real).reshape(-1, kernels.CELLS)
+        self._floats = rows((kernels.WORST + 1) * kernels.GROUP, real).reshape(-1, kernels.CELLS)
         self._floats[:] = np.nan  # so that a fact which was not seen to be read cannot pass for a right one
         self._ids = np.zeros(kernels.CELLS, np.int64)
+        self._sums = np.zeros((2, kernels.CELLS))
         self._by_lane = self._floats.reshape(-1, kernels.GROUP, LANES)
         self._by_lane[kernels.COUNT] = bulk.sizes
         self._tiny, self._noise = float(np.finfo(real).tiny), 4 * float(np.finfo(real).eps)
@@ -103,12 +104,12 @@ class Iteration:
         self._by_lane[kernels.FLOOR] = (
             1 if self._exact else np.maximum(self.mass / np.maximum(self.bulk.sizes, 1), self._tiny)
         )
-        self._floats[kernels.WORST :] = 0
+        self._floats[kernels.WORST] = self._sums[:] = 0
         visited = self._everyone.copy()
         self.moving = visited[: self._call(mode, visited, 1, self.allowed_change / 2)]
         self._inbox, self._outbox = self._outbox, self._inbox
-        self.mass, self.pooled = self._by_lane[kernels.MASS :].sum(axis=1, dtype=np.float64)
+        self.mass, self.pooled = self._sums.reshape(2, kernels.GROUP, LANES).sum(axis=1)
 
     def _call(self, mode: int, visited: np.ndarray, passes: int, limit: float) -> int:
-        boxes, scratch = (self.state, self._inbox, self._outbox), (self._cells, self._floats, self._ids)
+        boxes, scratch = (self.state, self._inbox, self._outbox), (self._cells, self._floats, self._ids, self._sums)
         return self._sweep(self._options, mode, self._edges, self._facts, *boxes, visited, passes, limit, *scratch)

@@ -79,7 +79,7 @@ class Katz(VertexProgram):
     def announce(self, previous: Katz) -> None:
         if self.alpha < previous.alpha:
             notice(
-                f"The graph has grown too dense for Katz's alpha of {previous.alpha:.6g}, which is now {self.alpha:.6g}. "
+                f"The graph has grown denser, so Katz's alpha falls from {previous.alpha:.6g} to {self.alpha:.6g}. "
                 "Scores from here on are smaller than earlier ones; ranks still compare."
             )
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,8 @@ import pyarrow as pa
 
 from tide.analysis.algorithm import Algorithm
 from tide.analysis.tally import Form, Tally
-from tide.analysis.task import Step, Task, Warm
+from tide.analysis.task import Step, Task
+from tide.analysis.warm import Warm
 from tide.engines import Parts
 from tide.graph.log import Log
 from tide.graph.views import Graph, View
@@ -89,7 +91,7 @@ def _tasks(view: View, algorithms: Sequence[Algorithm], form: Form) -> list[Task
     cuts = np.linspace(0, len(frames), stretches + 1).astype(int)
     return [
         Task(steps, sampling, view.traits, form, frames[a:b], range(group, sampling.sets, groups), b == len(frames))
-        for a, b in zip(cuts, cuts[1:], strict=False)
+        for a, b in pairwise(cuts)
         for group in range(groups)
     ]
 

@@ -78,7 +78,7 @@ class Scores:
         return self.view.engine.to_spark(ranked.map(lambda block: block.labelled(clock)), schema)
 
     def samples(self) -> pd.DataFrame:
-        """Each sample's own values: a column for each sample and a row for each vertex. This runs the algorithm again."""
+        """Each sample's own values, as a column with a row for each vertex. This runs the algorithm again."""
         import pandas as pd
 
         from tide.analysis.running import run
@@ -90,6 +90,41 @@ class Scores:
         index = table.select([name for name in ("time", "vertex") if name in table.column_names]).to_pandas()
         values = lanes.flatten().to_numpy().reshape(len(lanes), lanes.type.list_size)
         return pd.DataFrame(values, index.set_index(list(index.columns)).index).rename_axis(columns="sample")
+
+    def rising(self, k: int = 10, **options: Any) -> pd.DataFrame:
+        """The k vertices that gained most over a history's complete batches. See `tide.studies.trends.movers`."""
+        from tide.studies.trends import movers
+
+        return movers(self, k, rising=True, **options)
+
+    def falling(self, k: int = 10, **options: Any) -> pd.DataFrame:
+        """Like `rising`, for those that lost most."""
+        from tide.studies.trends import movers
+
+        return movers(self, k, rising=False, **options)
+
+    def explain(self, vertex: Any, **options: Any) -> Any:
+        """What a vertex's score is made of. See `tide.explain`."""
+        from tide.queries.explain import explain
+
+        return explain(self, vertex, **options)
+
+    def plot(self, **options: Any) -> Any:
+        """An Altair chart of the top vertices, over time for a history."""
+        from tide.report.plots import plot_scores
+
+        return plot_scores(self, **options)
+
+    def to_csv(self, path: Any) -> None:
+        """Write the table so that ids stay text in a spreadsheet."""
+        from tide.results.spreadsheet import write_csv
+
+        write_csv(self.to_arrow(), path)
+
+    def _repr_html_(self) -> str:
+        from tide.report.display import describe
+
+        return describe(self)
 
     def __repr__(self) -> str:
         title = f"<tide.Scores: {self.name} of {repr(self.view)[6:-1]}>"

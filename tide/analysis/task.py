@@ -5,47 +5,23 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from tide.analysis.algorithm import Algorithm, Outcome
 from tide.analysis.tally import Form, Tally, exact_blocks
+from tide.analysis.warm import Warm
 from tide.engines.threads import cores, in_threads, side_by_side
 from tide.events.table import Traits
 from tide.graph.aggregate import Aggregate
 from tide.graph.bulk import count_lanes
 from tide.graph.log import Log
 from tide.graph.sampling import Sampling
-from tide.kernels.lanes import rows
 from tide.results.blocks import Measure
 
 _SMALL = 4_000_000  # events in the largest frame of which each thread may have one of its own
-
-
-@dataclass(frozen=True, eq=False)
-class Warm:
-    """An algorithm's state in one bulk set, with a row for each vertex key."""
-
-    name: str
-    index: int
-    keys: np.ndarray
-    state: np.ndarray
-
-    def aligned(self, aggregate: Aggregate) -> np.ndarray:
-        """A copy with a row for each vertex of another graph, of zeros for those that are new."""
-
-        def match() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-            before = np.full(len(aggregate) + 1, -1)
-            before[aggregate.numbers[aggregate.log.vertices.find_keys(self.keys)]] = np.arange(len(self.keys))
-            return before[:-1], np.flatnonzero(before[:-1] < 0), self.keys  # held, so that its id is not reused
-
-        before, new, _ = aggregate.memo(("warm rows", id(self.keys)), match)
-        state = rows(len(aggregate), self.state.dtype)
-        if len(self.keys):
-            self.state.take(before, axis=0, out=state, mode="clip")
-        state[new] = 0
-        return state
 
 
 @dataclass(frozen=True)
@@ -83,7 +59,7 @@ class Task:
             cuts = np.linspace(0, len(self.frames), stretches + 1).astype(int)
             walks = [
                 self._walk(log, self.frames[a:b], starts if a == 0 else {}, self.ends and b == len(self.frames), None)
-                for a, b in zip(cuts, cuts[1:], strict=False)
+                for a, b in pairwise(cuts)
             ]
         for blocks in side_by_side(walks):
             yield from blocks
@@ -119,7 +95,9 @@ class Task:
             bulk, outcomes = aggregate.bulk(index), []
             for algorithm in (asked[i] for i in by_set):
                 start = warm.pop((algorithm.name, index), None)
-                outcomes.append(algorithm.run(bulk, start and start.aligned(aggregate)))
+                outcomes.append(algorithm.run(bulk, start.aligned(aggregate) if start else None))
+                if (state := outcomes[-1].warm) is not None:
+                    warm[algorithm.name, index] = Warm.of(algorithm.name, index, aggregate.keys, state)
             return bulk.present, outcomes
 
         sets = self.sets if by_set else range(0)
@@ -128,8 +106,6 @@ class Task:
                 algorithms[i] = algorithms[i].reconcile(outcome.revised or asked[i])
                 if asked[i].tentative:
                     yield outcome.revised or asked[i]
-                if outcome.warm is not None:
-                    warm[asked[i].name, index] = Warm(asked[i].name, index, aggregate.keys, outcome.warm)
                 if sampled:
                     tallies[i].add(index, outcome)
                 else:

@@ -66,8 +66,11 @@ class Aggregate:
         sent, received = self._counts
         codes = np.flatnonzero(sent[1:] | received[1:]) + 1
         reads = sent[codes] if self.traits.directed else sent[codes] + received[codes]
-        tier = (64 - np.ceil(np.log2(reads + np.float32(1))).astype(np.int64)).astype(np.uint64)
-        return codes[np.argsort(tier << np.uint64(57) | scramble(self.log.vertices.keys[codes]) >> np.uint64(7))]
+        tier = np.uint64(64) - np.frexp(reads)[1].astype(np.uint64)
+        # Rows of one length come together, so that the ends of their loops are predicted.
+        length = np.minimum(received[codes], 127).astype(np.uint64)
+        noise = scramble(self.log.vertices.keys[codes]) >> np.uint64(14)
+        return codes[np.argsort(tier << np.uint64(57) | length << np.uint64(50) | noise)]
 
     def __len__(self) -> int:
         return len(self.codes)

@@ -87,7 +87,7 @@ class BulkSet:
         return out
 
     def lane(self, lane: int) -> tuple[np.ndarray, csr_array]:
-        """One lane's vertices, and its matrix over them: item (i, j) is the weight from j to i, in one entry an edge."""
+        """One lane's vertices, and its matrix over them, with an entry (i, j) for each edge from j to i."""
         from scipy.sparse import csr_array
 
         here = self.present & (1 << lane) != 0

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from tide.engines import Engine, Parts
 from tide.errors import InputError
-from tide.events.reading import read_table
+from tide.events.reading import read_attributes, read_table
 from tide.events.table import EventTable, Traits
 from tide.graph.attributes import Attributes
 from tide.graph.log import Log, extend_logs
@@ -21,15 +21,16 @@ from tide.graph.views import Graph, History, end_time
 from tide.models import Clock, Model
 
 
-def read(source: Any, **options: Any) -> Events:
+def read(source: Any, *, attributes: Any = None, **options: Any) -> Events:
     """Read events from paths, globs, or a pandas, Polars, Arrow or Spark table.
 
     The options are those of `tide.events.reading.read_table`. A Spark DataFrame, or `spark=`, selects Spark.
     """
-    return Events(read_table(source, **options))
+    events = Events(read_table(source, **options))
+    return events if attributes is None else events.with_attributes(attributes)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Events:
     """An immutable stream of events. Graphs and histories made from it share one keyed copy."""
 
@@ -49,13 +50,11 @@ class Events:
         return sum(self.table.parts.map(len).collect())
 
     def with_attributes(self, table: Any) -> Events:
-        """With a table of facts about vertices, to be joined onto results.
+        """With a table, or a file, of facts about vertices, to be joined onto results.
 
         Its ids are in a column named `vertex` or `id`, or else in its first.
         """
-        if hasattr(table, "index") and table.index.name:
-            table = table.reset_index()
-        return replace(self, attributes=Attributes.of(pa.table(table)))
+        return replace(self, attributes=Attributes.of(read_attributes(table)))
 
     def subgraph(self, vertices: Any) -> Events:
         """Just the events that have all their ends among `vertices`."""
@@ -68,14 +67,21 @@ class Events:
         return replace(self, table=replace(self.table, parts=self.table.parts.map(among)))
 
     def graph(
-        self, model: Model | None = None, *, every: Any, at: Any = None, samples: int = 96, seed: int = 0
+        self,
+        model: Model | None = None,
+        *,
+        every: Any,
+        at: Any = None,
+        samples: int = 96,
+        seed: int = 0,
+        plan: str = "auto",
     ) -> Graph:
         """The graph of the events before `at`, by default the end of the last batch, under `Decay(0.8)`."""
         sampling = Sampling.of(model, Clock.of(every, self.traits.timezone), samples, seed)
         asked = None if at is None else sampling.clock.parse(at, "--at")
         logs, census = self._survey(sampling.clock)
         sampling, time = end_time(sampling, census, asked)
-        return Graph(logs, census, sampling, (time,), self.traits, self.attributes)
+        return Graph(logs, census, sampling, (time,), self.traits, self.attributes, plan=plan)
 
     def history(
         self,
@@ -86,6 +92,7 @@ class Events:
         end: Any = None,
         samples: int = 96,
         seed: int = 0,
+        plan: str = "auto",
     ) -> History:
         """The graphs at the batch ends from `start` to `end`, both included, but for those where nothing changed."""
         sampling = Sampling.of(model, Clock.of(every, self.traits.timezone), samples, seed)
@@ -96,7 +103,15 @@ class Events:
         logs, census = self._survey(sampling.clock)
         sampling, last = end_time(sampling, census, asked)
         times = tuple(reported_times(logs, census, sampling, first, last))
-        return History(logs, census, sampling, times, self.traits, self.attributes)
+        return History(logs, census, sampling, times, self.traits, self.attributes, plan=plan)
+
+    def __repr__(self) -> str:
+        return f"<tide.Events: {len(self):,} {'directed' if self.traits.directed else 'undirected'} events>"
+
+    def _repr_html_(self) -> str:
+        from tide.report.display import describe
+
+        return describe(self)
 
     def _survey(self, clock: Clock) -> tuple[Parts[Log], Census]:
         present = now(clock)

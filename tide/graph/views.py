@@ -44,6 +44,7 @@ class View:
     traits: Traits
     attributes: Attributes | None = None
     inherited: dict[Hashable, Any] = field(default_factory=dict)
+    plan: str = field(default="auto", kw_only=True)  # on Spark: auto, set or block
     produced: dict[Hashable, Any] = field(default_factory=dict, init=False)
 
     @property
@@ -66,6 +67,11 @@ class View:
     @property
     def id_type(self) -> pa.DataType:
         return pa.int64() if self.traits.integer_ids else TEXT
+
+    def _repr_html_(self) -> str:
+        from tide.report.display import describe
+
+        return describe(self)
 
     def _handed_on(self) -> dict[Hashable, Any]:
         return self.inherited | self.produced
@@ -109,6 +115,12 @@ class Graph(View):
         logs = self.logs.map(lambda log: sampling.forget(log, time, time)) if self.logs.count > 1 else self.logs
         return Aggregate(Log.merge(logs.collect()), sampling, self.moments, self.traits)
 
+    def to_graphframe(self) -> Any:
+        """The aggregate graph as a GraphFrame, whose edges have their masks."""
+        from tide.graph.graphframes import aggregate_graphframe
+
+        return aggregate_graphframe(self)
+
     def edge_tables(self) -> tuple[Parts[pa.Table], pa.Schema]:
         """`edges` as Arrow tables that stay where they are, and their schema."""
         sampling, moments, traits = self.sampling, self.moments, self.traits
@@ -142,7 +154,7 @@ class Graph(View):
         census = Census.total(logs.notes, present)
         census = replace(census, newest=max(census.newest, self.census.newest))
         later, reached = end_time(sampling, census, asked, time)
-        return Graph(logs, census, later, (reached,), traits, attributes, self._handed_on())
+        return Graph(logs, census, later, (reached,), traits, attributes, self._handed_on(), plan=self.plan)
 
     def __repr__(self) -> str:
         samples = f", {self.samples} samples" if self.sampling.sampled else ""
@@ -163,7 +175,22 @@ class History(View):
     def __getitem__(self, index: int) -> Graph:
         """The graph at one of the times. The last one starts warm from the algorithms run on the history."""
         moments = (self.moments[index],)
-        return Graph(self.logs, self.census, self.sampling, moments, self.traits, self.attributes, self._handed_on())
+        return Graph(
+            self.logs,
+            self.census,
+            self.sampling,
+            moments,
+            self.traits,
+            self.attributes,
+            self._handed_on(),
+            plan=self.plan,
+        )
+
+    def plot(self, **options: Any) -> Any:
+        """An Altair chart of the events and the size of the graph over time."""
+        from tide.report.plots import plot_history
+
+        return plot_history(self, **options)
 
     def __repr__(self) -> str:
         first, last = (self.clock.show(self.moments[i]) for i in (0, -1))

@@ -1,0 +1,5 @@
+"""`python -m tide`."""
+
+from tide.cli import main
+
+main()

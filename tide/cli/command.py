@@ -1,0 +1,80 @@
+"""Lets commands share groups of options, and take any option from a config file."""
+
+import inspect
+import tomllib
+from collections.abc import Callable
+from dataclasses import is_dataclass
+from functools import wraps
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from tide.errors import InputError
+
+_KEYWORD = inspect.Parameter.KEYWORD_ONLY
+
+
+def flattened(command: Callable[..., None]) -> Callable[..., None]:
+    """The command with each dataclass parameter spread out into its fields, and with `--config`."""
+    own = inspect.signature(command).parameters
+    groups = {name: inspect.signature(p.annotation).parameters for name, p in own.items() if is_dataclass(p.annotation)}
+
+    @wraps(command)
+    def call(config: Any = None, **given: Any) -> None:
+        made = {name: own[name].annotation(**{f: given.pop(f) for f in fields}) for name, fields in groups.items()}
+        command(**made, **given)
+
+    flat = [p.replace(kind=_KEYWORD) for name in own for p in groups.get(name, {name: own[name]}).values()]
+    flat.append(inspect.Parameter("config", _KEYWORD, default=None, annotation=_Config))
+    call.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
+    call.__annotations__ = {p.name: p.annotation for p in flat}
+    return call
+
+
+def _load(context: typer.Context, paths: list[Path] | None) -> None:
+    """Make the files' values the defaults of the options, so that those on the command line win."""
+    options = {
+        spelling.lstrip("-").replace("_", "-").lower(): option
+        for option in context.command.params
+        for spelling in (*option.opts, *(["input"] if option.name == "inputs" else []))
+    }
+    defaults = {}
+    for path in paths or []:
+        for key, value in _read(path).items():
+            option = options.get(key.replace("_", "-").lower())
+            if option is not None:
+                defaults[option.name] = _as_typed(value, option.multiple or option.nargs == -1)
+            elif context.command.name == "run":  # other commands take what applies to them from a job's config
+                raise InputError(f"{path} sets {key!r}, which is no option. See `tide run --help`.")
+    context.default_map = defaults
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text("utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot read the config file {path}: {error}") from None
+
+
+def _as_typed(value: Any, repeated: bool) -> Any:
+    """A TOML value as it would be typed. A table is a list of `key=value`."""
+    if isinstance(value, dict):
+        value = [f"{key}={_as_typed(item, False)}" for key, item in _dotted(value).items()]
+    items = [str(item) for item in (value if isinstance(value, list) else [value])]
+    return items if repeated else ",".join(items)
+
+
+def _dotted(table: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat = {}
+    for key, value in table.items():
+        flat |= _dotted(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
+    return flat
+
+
+_Config = Annotated[
+    list[Path] | None,
+    typer.Option(
+        is_eager=True, callback=_load, metavar="FILE", help="TOML with the names of the options, which override it."
+    ),
+]

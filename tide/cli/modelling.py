@@ -1,0 +1,88 @@
+"""The options that choose the batches, the models and the engine."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from tide.errors import InputError
+from tide.notices import inform
+
+if TYPE_CHECKING:
+    from tide.graph.stream import Events
+    from tide.graph.views import Graph
+    from tide.models import Model
+
+At = Annotated[str | None, Option(metavar="T", help="One time. Default: the end of the last batch.")]
+Master = Annotated[str | None, Option(metavar="URL", help="Run on Spark, as with local[*] or yarn.")]
+
+
+@dataclass(frozen=True)
+class Modelling:
+    every: Annotated[
+        str | None, Option(metavar="LENGTH", help="Batch length: 30s 10min 6h 1d 1w 1mo, or a number for counters.")
+    ] = None
+    decay: Annotated[
+        list[str] | None,
+        Option(metavar="P", help="Share of events that survives a batch (default 0.8), power:1.5, or table:1/0.5/0.1."),
+    ] = None
+    half_life: Annotated[list[str] | None, Option(metavar="LENGTH", help="Decay by half-life, as in 3d,9d.")] = None
+    window: Annotated[list[str] | None, Option(metavar="LENGTH", help="Sliding windows, as in 7d,30d.")] = None
+    snapshot: Annotated[bool, Option("--snapshot", help="Keep every event for ever.")] = False
+    samples: Annotated[int, Option(metavar="N", help="Sample graphs under decay, rounded up to a multiple of 16.")] = 96
+    seed: Annotated[int, Option(metavar="N", help="Picks the samples.")] = 0
+
+    def models(self) -> "list[Model]":
+        """The models that were asked for, or else the default decay."""
+        from tide.models import Decay, Snapshot, Window
+
+        models: list[Model] = [_decay(text) for text in split(self.decay)]
+        models += [Decay(half_life=text) for text in split(self.half_life)]
+        models += [Window(text) for text in split(self.window)] + [Snapshot()] * self.snapshot
+        return list(dict.fromkeys(models)) or [Decay()]
+
+    def graph(self, events: "Events", at: str | None) -> "Graph":
+        """The graph for a command that takes one model."""
+        model, *others = self.models()
+        if others:
+            raise InputError("This command takes one model: one --decay, --half-life or --window, or --snapshot.")
+        graph = events.graph(model, every=self.every, at=at, samples=self.samples, seed=self.seed)
+        inform(graph.sampling.description)
+        return graph
+
+
+def split(values: list[str] | None) -> list[str]:
+    """The items of an option that may be repeated, or hold a list."""
+    return [item.strip() for value in values or [] for item in value.split(",")]
+
+
+def assignments(values: list[str] | None, option: str = "--set") -> dict[str, str]:
+    """The `name=value` items of an option."""
+    for value in values or []:
+        if "=" not in value:
+            raise InputError(f"{option} takes name=value, not {value!r}.")
+    return {name.strip(): text.strip() for name, _, text in (value.partition("=") for value in values or [])}
+
+
+def spark_session(master: str | None) -> Any:
+    """The SparkSession for `--master`, or None to run in this process."""
+    if master is None:
+        return None
+    from tide.engines.spark import session
+
+    return session(master)
+
+
+def _decay(text: str) -> "Model":
+    from tide.models import Decay
+
+    kind, _, numbers = text.rpartition(":")
+    try:
+        values = [float(number) for number in numbers.split("/")]
+    except ValueError:
+        values = []
+    if kind == "table" and values:
+        return Decay(values)
+    if kind in ("", "power") and len(values) == 1:
+        return Decay(power=values[0]) if kind else Decay(values[0])
+    raise InputError(f"--decay must be a share such as 0.8, power:1.5 or table:1/0.5/0.1, not {text!r}.")

@@ -1,0 +1,54 @@
+"""Tables on stdout, for people or as JSON."""
+
+from __future__ import annotations
+
+import json
+import math
+from datetime import date
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+
+def print_table(table: pa.Table, title: str | None = None) -> None:
+    """Print aligned columns. No id is cut or wrapped, and none can pass for markup or a control code."""
+    from rich.cells import cell_len
+
+    columns = []
+    for name in table.column_names:
+        values = table[name].to_pylist()
+        cells = [plain(name), *map(_cell, values)]
+        width, numeric = max(map(cell_len, cells)), name != "vertex" and any(type(v) in (int, float) for v in values)
+        pads = [" " * (width - cell_len(cell)) for cell in cells]
+        columns.append([pad + cell if numeric else cell + pad for cell, pad in zip(cells, pads, strict=True)])
+    if title:
+        print(plain(title))
+    for row in zip(*columns, strict=True):
+        print("  ".join(row).rstrip())
+
+
+def print_json(value: Any) -> None:
+    """Print strict JSON: times are in ISO form, and NaN and infinities are null."""
+    print(json.dumps(_strict(value), indent=2, default=str))
+
+
+def plain(text: str) -> str:
+    """Text with its control codes spelt out."""
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"
+    return "" if value is None else plain(value.isoformat(" ") if hasattr(value, "hour") else str(value))
+
+
+def _strict(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _strict(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_strict(item) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return None
+    return value.isoformat() if isinstance(value, date) else value
