@@ -1,4 +1,4 @@
-"""`python -m benchmarks [--small] [NAME...]` runs the benchmarks, each in a process of its own, and prints one table."""
+"""`python -m benchmarks [--small] [NAME...]` runs each benchmark in a process of its own, and prints one table."""
 
 import argparse
 import os

@@ -53,5 +53,4 @@ class Degree(Algorithm):
             values = bulk.in_degree() + bulk.out_degree()
         else:
             values = bulk.in_degree() if self.direction == "in" else bulk.out_degree()
-        weighed = bulk.weight is not None and len(bulk.weight)
-        return Outcome(values, unit=float(np.abs(bulk.weight).mean()) if weighed else 1.0)
+        return Outcome(values, unit=bulk.mean_weight)

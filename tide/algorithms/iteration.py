@@ -28,7 +28,7 @@ class Iteration:
     ) -> None:
         self.program, self.bulk = program, bulk
         dtype = np.dtype(dtype or program.precision(bulk))
-        real = np.dtype(np.float32 if dtype == np.float32 else np.float64)
+        real: Any = np.dtype(np.float32 if dtype == np.float32 else np.float64)
         functions = tuple(getattr(type(program), name) for name in ("initial", "message", "update", "pool"))
         reads = {name for function in functions for name in function.__code__.co_names}
         cached = all(function.__module__.startswith("tide.") for function in functions)

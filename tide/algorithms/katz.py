@@ -59,7 +59,7 @@ class Katz(VertexProgram):
         if self.alpha is None:
             alpha = previous.alpha if isinstance(previous, Katz) else 0.1 / (view.census.mean_weight if weighted else 1)
             return replace(self, alpha=alpha, automatic=True)
-        require(isinstance(self.alpha, Real) and 0 < self.alpha < math.inf, self, "alpha", "a positive number")
+        require(isinstance(self.alpha, Real) and 0 < float(self.alpha) < math.inf, self, "alpha", "a positive number")
         return replace(self, alpha=float(self.alpha))
 
     def bounds(self, view: View) -> tuple[float, float]:
@@ -94,9 +94,10 @@ class Katz(VertexProgram):
                 f"Katz does not converge to finite scores with alpha {self.alpha:.6g} by {when}. "
                 f"There katz.alpha={safe.alpha:.6g} works; without the option, Tide finds one that works at all times."
             )
-        unit = used.alpha * (float(bulk.weight.mean()) if bulk.weight is not None and len(bulk.weight) else 1.0)
         measures = {"alpha": used.alpha, "iterations": iteration.steps}
-        return Outcome(iteration.state, measures, warm=iteration.state, unit=unit, revised=used)
+        return Outcome(
+            iteration.state, measures, warm=iteration.state, unit=used.alpha * bulk.mean_weight, revised=used
+        )
 
     def _largest_safe(self, bulk: BulkSet, warm: np.ndarray | None) -> tuple[Katz, Iteration]:
         program = self

@@ -17,8 +17,8 @@ _KEYWORD = inspect.Parameter.KEYWORD_ONLY
 
 def flattened(command: Callable[..., None]) -> Callable[..., None]:
     """The command with each dataclass parameter spread out into its fields, and with `--config`."""
-    own = inspect.signature(command).parameters
-    groups = {name: inspect.signature(p.annotation).parameters for name, p in own.items() if is_dataclass(p.annotation)}
+    own: Any = inspect.signature(command).parameters
+    groups = {name: inspect.signature(p.annotation).parameters for name, p in own.items() if _is_group(p.annotation)}
 
     @wraps(command)
     def call(config: Any = None, **given: Any) -> None:
@@ -30,6 +30,10 @@ def flattened(command: Callable[..., None]) -> Callable[..., None]:
     call.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
     call.__annotations__ = {p.name: p.annotation for p in flat}
     return call
+
+
+def _is_group(annotation: Any) -> bool:
+    return is_dataclass(annotation)
 
 
 def _load(context: typer.Context, paths: list[Path] | None) -> None:
@@ -66,7 +70,7 @@ def _as_typed(value: Any, repeated: bool) -> Any:
 
 
 def _dotted(table: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in table.items():
         flat |= _dotted(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
     return flat

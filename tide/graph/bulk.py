@@ -50,6 +50,11 @@ class BulkSet:
         """How many vertices each lane has."""
         return count_lanes(self.present)
 
+    @property
+    def mean_weight(self) -> float:
+        """The mean magnitude of an edge's weight."""
+        return float(np.abs(self.weight).mean()) if self.weight is not None and len(self.weight) else 1.0
+
     def along(self, direction: Direction) -> BulkSet:
         """The same lanes of the aggregate graph, with other edges in each row."""
         same = direction == self.direction or not self.aggregate.traits.directed
