@@ -39,5 +39,6 @@ class Attributes:
         codes = self.vertices.find(table["vertex"].combine_chunks()).astype(np.int64)
         rows = pa.array(codes - 1, mask=codes == NOBODY)
         for name in self.table.column_names:
-            table = table.append_column(name, self.table[name].take(rows))
+            title = f"vertex_{name}" if name in table.column_names else name
+            table = table.append_column(title, self.table[name].take(rows))
         return table
