@@ -1,0 +1,110 @@
+"""Katz and PageRank are within `tol` in every lane, warm or cold, and intervals cover what they should."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.sparse import diags_array
+
+import tide
+from tests.streams import random_events
+from tide.analysis import warm
+
+SANREMO = "sanremo/Sanremo2016_final-activity.txt.gz"
+
+
+def converged(matrix, name, alpha):
+    """The scores of one sample, by more float64 steps than they can need."""
+    out = matrix.sum(axis=1)
+    share = diags_array(np.divide(0.85, out, out=np.zeros(len(out)), where=out > 0))
+    step, scores = (alpha * matrix.T if name == "katz" else matrix.T @ share).tocsr(), np.ones(len(out))
+    for _ in range(220):
+        scores = 1 + step @ scores
+    return scores - 1 if name == "katz" else scores / scores.sum()
+
+
+def worst_error(graph, scores, lanes):
+    found, errors = scores.samples(), []
+    for lane in lanes:
+        sample = graph.sample(lane)
+        exact = converged(sample.to_scipy(), scores.name, getattr(scores.algorithm, "alpha", None))
+        errors.append(np.max(np.abs(found[lane][sample.vertices] - exact) / np.maximum(exact, exact.mean())))
+        assert (found[lane].drop(sample.vertices) == 0).all()
+    return max(errors)
+
+
+def iterations(scores):
+    return scores.summary.set_index("measure")["mean"][f"{scores.name}.iterations"]
+
+
+@pytest.mark.parametrize("algorithm", [tide.katz, tide.pagerank])
+@pytest.mark.parametrize(
+    ("weighted", "undirected", "tol"),
+    [(False, False, 1e-4), (True, False, 1e-4), (True, True, 1e-2), (False, True, 1e-9)],
+)
+def test_every_lane_is_within_tol_cold_and_warm(algorithm, weighted, undirected, tol):
+    frame = random_events(3, 900, 300, weighted=weighted)
+    options = {"undirected": undirected, "weight": "weight" if weighted else None}
+    graph = tide.read(frame[frame.time < 11], **options).graph(every=1, samples=32)
+    assert worst_error(graph, algorithm(graph, tol=tol), range(32)) <= tol
+    graph = graph.advance(tide.read(frame[frame.time == 11], **options))
+    assert graph.inherited
+    assert worst_error(graph, algorithm(graph, tol=tol), range(32)) <= tol
+
+
+@pytest.mark.parametrize(
+    ("name", "every"), [(SANREMO, "1h"), ("sx-mathoverflow.txt.gz", "1w"), ("CollegeMsg.txt.gz", "1d")]
+)
+def test_real_data_is_within_tol(data, name, every):
+    history = tide.read(data / name).history(every=every, samples=16)
+    graph = history[5]
+    for time in history.times[6:8]:
+        for scores in tide.analyze(graph, ["katz", "pagerank"]).values():
+            assert worst_error(graph, scores, [0, 9]) <= 1e-4
+        graph = graph.advance(at=time)
+
+
+@pytest.mark.parametrize("algorithm", [tide.katz, tide.pagerank])
+@pytest.mark.parametrize("halved", [False, True])
+def test_a_warm_start_saves_steps_unasked(algorithm, halved, monkeypatch):
+    monkeypatch.setattr(warm, "_LARGE", 0 if halved else warm._LARGE)
+    events = tide.read(random_events(1, 20_000, 100), undirected=True)
+    graph = events.graph(tide.Decay(0.999), every=1)
+    algorithm(graph)
+    later, cold = graph.advance(at=13), events.graph(tide.Decay(0.999), every=1, at=13)
+    assert iterations(algorithm(later)) < iterations(algorithm(cold))
+    assert worst_error(later, algorithm(later), [5]) <= 1e-4
+
+
+def test_asking_twice_gives_the_same_answer():
+    graph = tide.read(random_events()).graph(every=1)
+    pd.testing.assert_frame_equal(tide.pagerank(graph).to_pandas(), tide.pagerank(graph).to_pandas(), check_exact=True)
+
+
+def coverage(estimated, truth):
+    estimated = estimated.to_pandas().set_index("vertex")
+    truth = truth.to_pandas().set_index("vertex")["mean"].reindex(estimated.index, fill_value=0)
+    return ((estimated["low"] <= truth) & (truth <= estimated["high"])).mean()
+
+
+@pytest.mark.parametrize(
+    ("name", "every"), [(None, "1h"), (SANREMO, "10min"), ("sx-mathoverflow.txt.gz", "1w"), ("CollegeMsg.txt.gz", "1d")]
+)
+def test_intervals_cover(request, name, every):
+    events = tide.read(request.getfixturevalue("data") / name if name else tide.simulate(5000, 500).events)
+    truths = tide.analyze(events.graph(every=every, samples=4096, seed=1), ["katz", "pagerank"])
+    for samples in (16, 96):
+        graph = events.graph(every=every, samples=samples)
+        shares = [
+            coverage(tide.degree(graph), tide.expected_degree(graph)),
+            coverage(tide.katz(graph, alpha=truths["katz"].algorithm.alpha), truths["katz"]),
+            coverage(tide.pagerank(graph), truths["pagerank"]),
+        ]
+        print(name, samples, shares)
+        assert min(shares) >= 0.93
+
+
+def test_standard_errors_are_not_needlessly_large():
+    graph = tide.read(tide.simulate().events).graph(every="1h")
+    top = tide.degree(graph).top(200).set_index("vertex")
+    errors = top["mean"] - tide.expected_degree(graph).to_pandas().set_index("vertex")["mean"][top.index]
+    assert 0.7 < np.sqrt((errors**2).mean() / (top["stderr"] ** 2).mean()) < 1.3
