@@ -19,6 +19,7 @@ from tide.graph.aggregate import Aggregate
 from tide.graph.bulk import count_lanes
 from tide.graph.log import Log
 from tide.graph.sampling import Sampling
+from tide.kernels.memory import recycling
 from tide.results.blocks import Measure
 
 _SMALL = 4_000_000  # events in the largest frame of which each thread may have one of its own
@@ -61,10 +62,11 @@ class Task:
                 self._walk(log, self.frames[a:b], starts if a == 0 else {}, self.ends and b == len(self.frames), None)
                 for a, b in pairwise(cuts)
             ]
-        for blocks in side_by_side(walks):
-            yield from blocks
-            if tick:
-                tick()
+        with recycling():
+            for blocks in side_by_side(walks):
+                yield from blocks
+                if tick:
+                    tick()
 
     def _largest_frame(self, log: Log) -> int:
         """A bound on it, from the events inside the horizon at a few times."""
@@ -88,8 +90,7 @@ class Task:
         first, sampled, form = self.sets[0] == 0, self.sampling.sampled, self.form
         by_set = [i for i, step in enumerate(self.steps) if not step.whole]
         asked = list(algorithms)
-        roster = form.roster(aggregate) if first and sampled else None
-        tallies = {i: Tally(asked[i], aggregate.times[0], self.steps[i].bounds, form, roster) for i in by_set}
+        tallies = {i: Tally(asked[i], aggregate.times[0], self.steps[i].bounds, form, None) for i in by_set}
 
         def analyse(index: int) -> tuple[np.ndarray, list[Outcome]]:
             bulk, outcomes = aggregate.bulk(index), []
@@ -101,12 +102,15 @@ class Task:
             return bulk.present, outcomes
 
         sets = self.sets if by_set else range(0)
+        if len(sets) > 1:
+            aggregate.layout()
         for index, (present, outcomes) in zip(sets, in_threads(analyse, sets, len(sets)), strict=True):
             for i, outcome in zip(by_set, outcomes, strict=True):
                 algorithms[i] = algorithms[i].reconcile(outcome.revised or asked[i])
                 if asked[i].tentative:
                     yield outcome.revised or asked[i]
                 if sampled:
+                    tallies[i].roster = form.roster(aggregate) if first else None
                     tallies[i].add(index, outcome)
                 else:
                     yield from exact_blocks(asked[i], aggregate, present, outcome, form)

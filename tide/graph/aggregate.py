@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from functools import cached_property
-from threading import RLock
+from threading import Lock
 from typing import Any, Literal, TypeVar
 
 import numpy as np
@@ -20,6 +20,7 @@ from tide.graph.vertices import NOBODY, TEXT, Vertices, id_texts
 from tide.kernels import layout
 from tide.kernels.hashing import scramble
 from tide.kernels.lanes import AHEAD, LANES
+from tide.kernels.memory import aligned
 from tide.kernels.sampling import prefixes
 
 T = TypeVar("T")
@@ -38,7 +39,7 @@ class Aggregate:
     def __init__(self, log: Log, sampling: Sampling, times: tuple[int, ...], traits: Traits) -> None:
         self.log, self.sampling, self.times, self.traits = log, sampling, times, traits
         self._memo: dict[Hashable, Any] = {}
-        self._lock = RLock()
+        self._locks: dict[Hashable, Lock] = {}
         start = sampling.reach(times[0])
         pieces = [piece for piece in log.pieces if piece.time[-1] >= start and piece.time[0] < times[-1]]
         self._width = None if len(pieces) > 1 and len(log) > _SHARE else 1
@@ -107,7 +108,7 @@ class Aggregate:
 
     def memo(self, key: Hashable, compute: Callable[[], T]) -> T:
         """Something derived from this graph, computed once however many threads ask."""
-        with self._lock:
+        with self._locks.setdefault(key, Lock()):
             if key not in self._memo:
                 self._memo[key] = compute()
             return self._memo[key]
@@ -115,18 +116,24 @@ class Aggregate:
     def bulk(self, index: int = 0, direction: Direction = "in") -> BulkSet:
         """One bulk set. In an undirected graph every direction is `both`."""
         direction = direction if self.traits.directed else "both"
-        all_indptr, edges = self.memo(("layout", direction), lambda: self._layout(direction))
+        all_indptr, edges = self.layout(direction)
         size = len(edges) // 2
-        indptr, src, mask = np.empty_like(all_indptr), np.empty(size + AHEAD, np.uint32), np.empty(size + 1, np.uint16)
+        indptr, src, mask = np.empty_like(all_indptr), aligned(size + AHEAD, np.uint32), aligned(size + 1, np.uint16)
         origin = np.empty(size + 1 if self.traits.weighted else 0, np.uint32)
         sampled, salt = self.sampling.sampled, self.sampling.salts[index]
-        layout.extract(all_indptr, edges, sampled, salt, prefixes(), indptr, src, mask, origin)
+        scratch = np.empty(layout.BLOCK, np.uint32)
+        layout.extract(all_indptr, edges, sampled, salt, prefixes(), indptr, src, mask, origin, scratch)
         src[indptr[-1] : indptr[-1] + AHEAD] = 0
         present = np.zeros(len(self) + 1, np.uint16)
         layout.find_present(indptr, src, mask, present)
         count = indptr[-2]  # the last row has the events that only add a vertex
         weight = self.column("weight", direction)[origin[:count]] if self.traits.weighted else None
         return BulkSet(self, index, direction, indptr[:-1], src[: count + AHEAD], mask[:count], weight, present[:-1])
+
+    def layout(self, direction: Direction = "in") -> tuple[np.ndarray, np.ndarray]:
+        """The rows of all lanes, which bulk sets are drawn from. Asking for it first builds it on all the cores."""
+        direction = direction if self.traits.directed else "both"
+        return self.memo(("layout", direction), lambda: self._layout(direction))
 
     def column(self, name: str, direction: Direction) -> np.ndarray:
         """A column of the events, in the order of the rows of all lanes."""
@@ -182,7 +189,7 @@ class Aggregate:
 
     def _layout(self, direction: Direction) -> tuple[np.ndarray, np.ndarray]:
         indptr, arcs = self._arcs(direction)
-        edges, numbers = np.empty(2 * indptr[-1], np.uint64), self.numbers
+        edges, numbers = aligned(2 * indptr[-1], np.uint64), self.numbers
 
         def place(arc: tuple[Held, str, np.ndarray]) -> None:
             held, end, slots = arc

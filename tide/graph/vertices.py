@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from numbers import Integral
 from typing import Any
@@ -47,6 +47,7 @@ class Vertices:
 
     keys: np.ndarray
     texts: pa.Array | None = None
+    _sorted: dict[pa.DataType, np.ndarray] = field(default_factory=dict, repr=False)  # places of the first codes
 
     @classmethod
     def empty(cls) -> Vertices:
@@ -70,15 +71,15 @@ class Vertices:
         """The id of each code, as text."""
         return self.ids.cast(TEXT)
 
-    @cached_property
+    @property
     def order(self) -> np.ndarray:
         """Each code's place when ids are sorted, integers by value."""
-        return self.text_order if self.texts is not None else _places(np.argsort(self.keys.view(np.int64)))
+        return self._places(self.ids)
 
-    @cached_property
+    @property
     def text_order(self) -> np.ndarray:
         """Each code's place when ids are sorted as text."""
-        return _places(pc.sort_indices(self.text_ids).to_numpy())
+        return self._places(self.text_ids)
 
     def extend(self, columns: Sequence[pa.Array | pa.ChunkedArray]) -> tuple[Vertices, list[np.ndarray]]:
         """A dictionary that also has these ids, and their codes."""
@@ -99,7 +100,7 @@ class Vertices:
             coded.append(codes)
         if interner.count == len(self) and textual == (self.texts is not None):
             return self, coded
-        grown = Vertices(interner.known[: interner.count].copy(), texts[0] if textual else None)
+        grown = Vertices(interner.known[: interner.count].copy(), texts[0] if textual else None, dict(self._sorted))
         grown.__dict__["_table"] = interner.table
         return grown, coded
 
@@ -120,6 +121,12 @@ class Vertices:
         wanted = np.concatenate([[True], wanted[1:]])
         texts = None if self.texts is None else self.texts.filter(wanted)
         return Vertices(self.keys[wanted], texts), (np.cumsum(wanted) - 1).astype(np.uint32)
+
+    def _places(self, ids: pa.Array) -> np.ndarray:
+        places = self._sorted.get(ids.type, np.zeros(1, np.uint32))
+        if len(places) < len(self):
+            places = self._sorted[ids.type] = _sorted_in(ids, places if len(places) > 0.9 * len(self) else places[:1])
+        return places
 
     @cached_property
     def _table(self) -> np.ndarray:
@@ -153,7 +160,18 @@ def _chunks(array: pa.Array | pa.ChunkedArray) -> list[pa.Array]:
     return array.chunks if isinstance(array, pa.ChunkedArray) else [array]
 
 
-def _places(order: np.ndarray) -> np.ndarray:
+def _sorted_in(ids: pa.Array, places: np.ndarray) -> np.ndarray:
+    """The places of all ids, given those of the first ones. A batch adds few, and they are found by bisection."""
+    old, rest = _inverse(places), ids[len(places) :]
+    new = np.argsort(rest.to_numpy()) if pa.types.is_integer(ids.type) else pc.sort_indices(rest).to_numpy()
+    rest, before = rest.take(new), np.zeros(len(new), np.int64)  # `NOBODY` comes before all
+    for bit in reversed(range((len(old) - 1).bit_length())):
+        probe = np.minimum(before + (1 << bit), len(old) - 1)
+        before = np.where(np.asarray(pc.less(ids.take(old[probe]), rest)), probe, before)
+    return _inverse(np.insert(old, before + 1, new + len(old)))
+
+
+def _inverse(order: np.ndarray) -> np.ndarray:
     places = np.empty(len(order), np.uint32)
     places[order] = np.arange(len(order), dtype=np.uint32)
     return places
