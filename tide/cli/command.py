@@ -65,7 +65,8 @@ def _as_typed(value: Any, repeated: bool) -> Any:
     """A TOML value as it would be typed. A table is a list of `key=value`."""
     if isinstance(value, dict):
         value = [f"{key}={_as_typed(item, False)}" for key, item in _dotted(value).items()]
-    items = [str(item) for item in (value if isinstance(value, list) else [value])]
+    values = value if isinstance(value, list) else [value]
+    items = [str(item).lower() if isinstance(item, bool) else str(item) for item in values]
     return items if repeated else ",".join(items)
 
 
