@@ -19,6 +19,11 @@ BUILT_IN = {
     "expected_degree": "ExpectedDegree",
     "katz": "Katz",
     "pagerank": "PageRank",
+    "components": "Components",
+    "strong_components": "StrongComponents",
+    "communities": "Communities",
+    "distance": "Distance",
+    "spread": "Spread",
 }
 
 

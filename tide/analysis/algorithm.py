@@ -24,7 +24,8 @@ class Outcome:
     `values` is `[vertices, 16]`, and 0 where a vertex is absent. A measure has an item for each lane, or is one
     number for the set. `columns`, also `[vertices, 16]`, are added under exact models; those named in `vertex_columns`
     hold vertex numbers, and are shown as ids. `warm` is handed to the next batch's run. `unit` is about what one
-    event adds to a value. `revised` is the algorithm that was run, if its options had to change.
+    event adds to a value. `revised` is the algorithm that was run, if its options had to change. `stderr` is that of
+    values which are estimates even in an exact graph. `evidence` is kept for `Algorithm.conclude`.
     """
 
     values: np.ndarray | None
@@ -33,6 +34,8 @@ class Outcome:
     warm: np.ndarray | None = None
     unit: float = 1.0
     revised: Algorithm | None = None
+    stderr: np.ndarray | None = None
+    evidence: Any = None
 
 
 @dataclass(frozen=True)
@@ -44,12 +47,21 @@ class Algorithm:
     vertex_columns: ClassVar[tuple[str, ...]] = ()
     reads_log: ClassVar[bool] = False  # whether it needs events that no lane holds
 
+    @property
+    def partial(self) -> str | None:
+        """If values are NaN where there is none: the column for the share of the lanes that have one."""
+        return None
+
     def bind(self, view: View, previous: Algorithm | None) -> Algorithm:
         """Check the options against the graph and fill in defaults. `previous` is what ran on the graph before."""
         return self
 
     def run(self, bulk: BulkSet, warm: np.ndarray | None) -> Outcome:
         """Analyse one bulk set. `warm` is the last `Outcome.warm`, with zeros for new vertices, and may be changed."""
+        raise NotImplementedError
+
+    def conclude(self, evidence: list[Any]) -> tuple[Estimates, dict[str, float]]:
+        """The estimates of one time, and exact measures, from the `Outcome.evidence` of each set, if `run` gives it."""
         raise NotImplementedError
 
     def whole(self, aggregate: Aggregate) -> Iterable[tuple[Estimates, np.ndarray | None, list[Measure]]]:
@@ -79,7 +91,8 @@ class Algorithm:
     @property
     def lineage(self) -> Hashable:
         """Algorithms with one lineage may start from each other's warm state. Its `repr` names that in a stored one."""
-        return self.name, *((name, value) for name, value in vars(self).items() if name != "tol")
+        options = ((name, repr(value)) for name, value in vars(self).items() if name != "tol")
+        return self.name, type(self).__qualname__, *options
 
 
 def require(holds: bool, algorithm: Algorithm, option: str, what: str) -> None:

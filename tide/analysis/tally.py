@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +15,7 @@ from tide.graph.aggregate import Aggregate
 from tide.graph.attributes import Attributes
 from tide.kernels.lanes import LANES
 from tide.results.blocks import Measure, Ranked
-from tide.results.estimates import Estimates, Moments
+from tide.results.estimates import Estimates, Moments, PartialMoments
 from tide.results.ranking import Roster, ranked_table
 
 
@@ -53,45 +55,76 @@ class Tally:
     bounds: tuple[float, float]
     form: Form
     roster: Roster | None
-    moments: Moments | None = None
+    moments: Moments | PartialMoments | None = None
     units: list[float] = field(default_factory=list)
-    measures: dict[str, list[np.ndarray]] = field(default_factory=dict)
+    measures: dict[str, dict[int, np.ndarray]] = field(default_factory=dict)
     lanes: dict[int, np.ndarray] = field(default_factory=dict)
+    evidence: dict[int, Any] = field(default_factory=dict)
 
     def add(self, index: int, outcome: Outcome) -> None:
         if outcome.values is not None:
-            self.moments = self.moments or Moments(len(outcome.values))
+            self.moments = self.moments or (PartialMoments if self.algorithm.partial else Moments)(len(outcome.values))
             self.moments.add(outcome.values)
             if self.form.samples:
                 self.lanes[index] = outcome.values
+        if outcome.evidence is not None:
+            self.evidence[index] = outcome.evidence
         self.units.append(outcome.unit)
         for name, values in outcome.measures.items():
-            self.measures.setdefault(name, []).append(np.broadcast_to(np.asarray(values, np.float64), LANES))
+            self.measures.setdefault(name, {})[index] = np.broadcast_to(np.asarray(values, np.float64), LANES)
 
     def merge(self, other: Tally) -> Tally:
         if self.moments and other.moments:
             self.moments.merge(other.moments)
+        self.moments, self.roster = self.moments or other.moments, self.roster or other.roster
         self.units += other.units
         self.lanes |= other.lanes
-        for name, values in other.measures.items():
-            self.measures.setdefault(name, []).extend(values)
+        self.evidence |= other.evidence
+        for name, sets in other.measures.items():
+            self.measures.setdefault(name, {}).update(sets)
         return self
 
     def finish(self) -> Iterator[Ranked | Measure]:
+        yield from self.summary()
+        if self.roster is None:
+            return
+        if self.evidence:
+            estimates, measures = self.algorithm.conclude(_in_order(self.evidence))
+            yield from (Measure.exact(self.time, f"{self.algorithm.name}.{k}", v) for k, v in measures.items())
+            places = np.argsort(self.roster.numbers)
+            ids = {k: self.roster.ids.take(places[estimates.columns[k]]) for k in self.algorithm.vertex_columns}
+            estimates = replace(estimates, columns=estimates.columns | ids)
+            yield self.form.ranked(self.algorithm, self.time, estimates, self.roster)
+        elif self.moments:
+            yield self.form.ranked(self.algorithm, self.time, self.estimates(), self.roster)
+
+    def summary(self) -> Iterator[Measure]:
+        """Each measure's mean over the lanes in which it is not NaN."""
         for name, sets in self.measures.items():
-            moments = Moments(1)
-            for values in sets:
-                moments.add(np.array([values]))
-            found = moments.estimates(0.0, (0.0 if np.min(sets) >= 0 else -np.inf, np.inf))
+            lanes = np.array(_in_order(sets))
+            if np.isnan(lanes).all():
+                continue
+            moments = PartialMoments(1) if np.isnan(lanes).any() else Moments(1)
+            for values in lanes:
+                moments.add(values[None])
+            found = moments.estimates(0.0, (-np.inf if (lanes < 0).any() else 0.0, np.inf))
             numbers = (float(column[0]) for column in (found.mean, found.stderr, found.low, found.high))
             yield Measure(self.time, f"{self.algorithm.name}.{name}", *numbers)
-        if self.moments and self.roster:
-            estimates = self.moments.estimates(float(np.mean(self.units)), self.bounds)
-            if self.lanes:
-                lanes = np.concatenate([self.lanes[index] for index in sorted(self.lanes)], axis=1, dtype=np.float64)
-                samples = pa.FixedSizeListArray.from_arrays(lanes.ravel(), lanes.shape[1])
-                estimates = replace(estimates, columns={"samples": samples})
-            yield self.form.ranked(self.algorithm, self.time, estimates, self.roster)
+
+    def estimates(self) -> Estimates:
+        """Those of the vertices, from the sets so far."""
+        assert self.moments
+        columns = {}
+        if isinstance(self.moments, PartialMoments):
+            columns[str(self.algorithm.partial)] = self.moments.share
+        if self.lanes:
+            lanes = np.concatenate(_in_order(self.lanes), axis=1, dtype=np.float64)
+            columns["samples"] = pa.FixedSizeListArray.from_arrays(lanes.ravel(), lanes.shape[1])
+        return replace(self.moments.estimates(math.fsum(self.units) / len(self.units), self.bounds), columns=columns)
+
+
+def _in_order(sets: dict[int, Any]) -> list[Any]:
+    return [sets[index] for index in sorted(sets)]
 
 
 def exact_blocks(
@@ -110,7 +143,11 @@ def exact_blocks(
         rows = roster.numbers
         columns = {name: values[rows, lane] for name, values in outcome.columns.items()}
         columns |= {name: form.ids(aggregate, columns[name]) for name in algorithm.vertex_columns if name in columns}
+        if algorithm.partial:
+            columns[algorithm.partial] = 1.0 - np.isnan(outcome.values[rows, lane])
         estimates = Estimates.exact(outcome.values[rows, lane], columns)
+        if outcome.stderr is not None:
+            estimates = Estimates.normal(estimates.mean, outcome.stderr[rows, lane], columns)
         if form.samples:
             columns["samples"] = pa.FixedSizeListArray.from_arrays(estimates.mean, 1)
             estimates = replace(estimates, columns=columns)

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from tide.kernels.lanes import LANES
-from tide.kernels.moments import absorb
+from tide.kernels.tallies import absorb, absorb_defined, ratio_estimates
 
+_Z = 1.959964  # the normal distribution at 97.5%
 _T_FEW = (12.706205, 4.302653, 3.182446, 2.776445)  # Student's t at 97.5%, for 1 to 4 degrees of freedom
 
 
@@ -28,26 +29,37 @@ class Estimates:
         values = np.asarray(values, np.float64)
         return cls(values, np.zeros(len(values)), values, values, columns or {})
 
+    @classmethod
+    def normal(cls, values: np.ndarray, stderr: np.ndarray, columns: dict[str, Any] | None = None) -> Estimates:
+        """Values that are never negative, each with a known standard error."""
+        return cls(values, stderr, (values - _Z * stderr).clip(0), values + _Z * stderr, columns or {})
+
 
 class Moments:
-    """The mean of each row over the sets so far, and its sums of squares between their means and within them."""
+    """The total of each row over the sets so far, and its sums of squares between their means and within them.
+
+    Totals of counts are exact, so equal means stay equal however the sets were shared out, and rank by vertex.
+    """
 
     def __init__(self, rows: int) -> None:
         self.sets = 0
-        self.mean, self.between, self.within = np.zeros((3, rows))
+        self.total, self.between, self.within = np.zeros((3, rows))
+
+    @property
+    def mean(self) -> np.ndarray:
+        return self.total / (self.sets * LANES)
 
     def add(self, values: np.ndarray) -> None:
         """Take in one set's `[rows, 16]` values."""
         self.sets += 1
-        floats = values if values.dtype == np.float32 else values.astype(np.float64, copy=False)
-        absorb(np.ascontiguousarray(floats), self.sets, self.mean, self.between, self.within)
+        absorb(_floats(values), self.sets, self.total, self.between, self.within)
 
-    def merge(self, other: Moments) -> None:
+    @np.errstate(invalid="ignore")
+    def merge(self, other: Any) -> None:
         """Take in other sets of the same rows."""
         sets, step = self.sets + other.sets, other.mean - self.mean
-        self.mean = self.mean + step * (other.sets / sets)
         self.between = self.between + other.between + step * step * (self.sets * other.sets / sets)
-        self.sets, self.within = sets, self.within + other.within
+        self.sets, self.total, self.within = sets, self.total + other.total, self.within + other.within
 
     def estimates(self, unit: float, bounds: tuple[float, float]) -> Estimates:
         """95% intervals from the spread of the set means, or of the lanes if there is one set.
@@ -59,13 +71,47 @@ class Moments:
         variance = (self.within + LANES * self.between) / ((count - 1) * count)
         if self.sets > 1:
             variance = np.maximum(self.between / ((self.sets - 1) * self.sets), variance / 16)
-        stderr = np.sqrt(variance)
-        reach = student_t(self.sets - 1 or LANES - 1) * stderr + unit / count
-        return Estimates(self.mean, stderr, (self.mean - reach).clip(*bounds), (self.mean + reach).clip(*bounds))
+        return _intervals(self.mean, variance, self.sets, unit / count, bounds)
+
+
+class PartialMoments:
+    """Like `Moments`, over just the lanes in which a row's value is not NaN. The mean is then a ratio of two sums."""
+
+    def __init__(self, rows: int) -> None:
+        self.sets = 0
+        self.sums = np.zeros((6, rows))
+
+    @property
+    def share(self) -> np.ndarray:
+        """Of the lanes, those that have a value."""
+        return self.sums[0] / (self.sets * LANES)
+
+    def add(self, values: np.ndarray) -> None:
+        self.sets += 1
+        absorb_defined(_floats(values), self.sums)
+
+    def merge(self, other: Any) -> None:
+        self.sets, self.sums = self.sets + other.sets, self.sums + other.sums
+
+    def estimates(self, unit: float, bounds: tuple[float, float]) -> Estimates:
+        """NaN for a row that has no value in any lane."""
+        mean, variance, count = np.empty((3, self.sums.shape[1]))
+        ratio_estimates(self.sums, self.sets, mean, variance, count)
+        return _intervals(mean, variance, self.sets, unit / count, bounds)
+
+
+def _floats(values: np.ndarray) -> np.ndarray:
+    return np.ascontiguousarray(values, np.float32 if values.dtype == np.float32 else np.float64)
+
+
+def _intervals(mean: np.ndarray, variance: np.ndarray, sets: int, slack: Any, bounds: tuple[float, float]) -> Estimates:
+    stderr = np.sqrt(variance)
+    reach = student_t(sets - 1 or LANES - 1) * stderr + slack
+    return Estimates(mean, stderr, (mean - reach).clip(*bounds), (mean + reach).clip(*bounds))
 
 
 def student_t(freedom: int) -> float:
     """The 97.5% point, by Fisher's expansion, which is right to four figures and spares importing SciPy."""
     if freedom <= len(_T_FEW):
         return _T_FEW[freedom - 1]
-    return float(np.polyval([1.589531, 2.555850, 2.822499, 2.372271, 1.959964], 1 / freedom))
+    return float(np.polyval([1.589531, 2.555850, 2.822499, 2.372271, _Z], 1 / freedom))

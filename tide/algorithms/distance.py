@@ -1,0 +1,81 @@
+"""Distance from sources, in hops or by weight, and the probability that there is a path."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from tide.algorithms.sources import as_sources, check_sources, source_lanes
+from tide.analysis.algorithm import Algorithm, Outcome, refuse_negative_weights, require
+from tide.analysis.running import run_one
+from tide.analysis.scores import Scores
+from tide.graph.bulk import BulkSet, count_lanes
+from tide.graph.views import View
+from tide.kernels import search
+from tide.kernels.lanes import pack, rows, unpack
+
+_AGAINST: dict[str, Any] = {"out": "in", "in": "out", "both": "both"}
+
+
+def distance(graph: View, sources: Any, *, direction: str = "out", weight: bool = True) -> Scores:
+    """The length of the shortest path from any of `sources`, nearest first. Weights, if there are any, are lengths.
+
+    `reached` is the share of the samples that have such a path, and `mean` is over those: NaN if there are none.
+    Paths go `out` of the sources, `in` to them, or along edges `both` ways.
+
+    >>> import tide
+    >>> events = tide.read({"src": ["a", "b", "d"], "dst": ["b", "c", "a"], "time": [1, 1, 1]})
+    >>> tide.distance(events.graph(every=1), "a").to_pandas()[["vertex", "mean", "reached"]].values.tolist()
+    [['a', 0.0, 1.0], ['b', 1.0, 1.0], ['c', 2.0, 1.0], ['d', nan, 0.0]]
+    """
+    return run_one(graph, Distance(as_sources(sources), direction, weight))
+
+
+@dataclass(frozen=True)
+class Distance(Algorithm):
+    name = "distance"
+    ascending = True
+    partial = "reached"
+
+    sources: tuple[str, ...] = ()
+    direction: Any = "out"
+    weight: bool = True
+
+    def bind(self, view: View, previous: Algorithm | None) -> Algorithm:
+        require(self.direction in ("out", "in", "both"), self, "direction", "out, in or both")
+        bound = replace(self, sources=as_sources(self.sources), weight=self.weight and view.traits.weighted)
+        check_sources(bound, bound.sources, view)
+        if bound.weight:
+            refuse_negative_weights(self, view)
+        return bound
+
+    def run(self, bulk: BulkSet, warm: np.ndarray | None) -> Outcome:
+        start = source_lanes(bulk, self.sources)
+        if self.weight:
+            unit = bulk.weight.mean() if bulk.weight is not None and len(bulk.weight) else 1.0
+            return distance_outcome(self._by_weight(bulk, start), unit=float(unit))
+        onward = bulk.along(self.direction)
+        seen, hops = search.breadth_first(onward.indptr, onward.src, onward.mask, start)
+        return distance_outcome(hops, seen)
+
+    def _by_weight(self, bulk: BulkSet, start: np.ndarray) -> np.ndarray:
+        """Vector sweeps do the bulk of the work, and Dijkstra the long paths that they would take too many for."""
+        lengths, dirty = rows(len(bulk), np.float64), np.empty_like(start)
+        lengths[:] = np.inf
+        sources = np.flatnonzero(start)
+        lengths[sources] = np.where(unpack(start[sources]), 0, np.inf)
+        back = bulk.along(_AGAINST[self.direction])
+        search.relax_widely(back.indptr, back.src, back.mask, back.weight, lengths, dirty)
+        if dirty.any():
+            onward = back.along(self.direction)
+            search.relax_nearest_first(onward.indptr, onward.src, onward.mask, onward.weight, lengths, dirty)
+        return lengths
+
+
+def distance_outcome(distances: np.ndarray, seen: np.ndarray | None = None, unit: float = 1.0) -> Outcome:
+    """From `[vertices, 16]` floats, which are changed. Those that count are in `seen`, by default the finite ones."""
+    seen = pack(np.isfinite(distances)) if seen is None else seen
+    search.blank(distances, seen)
+    return Outcome(distances, {"reached": count_lanes(seen)}, unit=unit)

@@ -1,0 +1,61 @@
+"""Running totals and spreads over bulk sets."""
+
+import numpy as np
+
+from tide.kernels.compiling import kernel, reordering_kernel
+from tide.kernels.lanes import LANES
+
+
+@reordering_kernel
+def absorb(values: np.ndarray, sets: int, totals: np.ndarray, between: np.ndarray, within: np.ndarray) -> None:
+    """Add the `sets`-th set's `[rows, 16]` values to the totals and the squares between and within sets (Welford)."""
+    lanes = values.shape[1]  # not the constant, or LLVM would unroll these loops and not vectorise them
+    earlier = max(sets - 1, 1)
+    for row in range(len(values)):
+        total = squares = 0.0
+        for lane in range(lanes):
+            total += values[row, lane]
+        mean = total / LANES
+        for lane in range(lanes):
+            gap = values[row, lane] - mean
+            squares += gap * gap
+        within[row] += squares
+        step = mean - totals[row] / (LANES * earlier)
+        totals[row] += total
+        between[row] += step * step * (sets - 1) / sets
+
+
+@reordering_kernel
+def absorb_defined(values: np.ndarray, sums: np.ndarray) -> None:
+    """With n lanes that are not NaN and their total t, add n, t, their squares, n², nt and t² to the six `sums`."""
+    lanes = values.shape[1]
+    for row in range(len(values)):
+        count = total = squares = 0.0
+        for lane in range(lanes):
+            value = np.float64(values[row, lane])
+            count += 1.0 if value == value else 0.0
+            value = value if value == value else 0.0
+            total += value
+            squares += value * value
+        sums[0, row] += count
+        sums[1, row] += total
+        sums[2, row] += squares
+        sums[3, row] += count * count
+        sums[4, row] += count * total
+        sums[5, row] += total * total
+
+
+@kernel
+def ratio_estimates(sums: np.ndarray, sets: int, means: np.ndarray, variances: np.ndarray, counts: np.ndarray) -> None:
+    """Each row's mean and its variance, from the sums of `absorb_defined`, and its count of lanes but at least 1.
+
+    Stratifying helps less the fewer lanes have a value, so the floor on the variance rises to that of free lanes.
+    """
+    for row in range(len(means)):
+        count, mean = sums[0, row], sums[1, row] / sums[0, row]
+        variance = max(sums[2, row] - sums[1, row] * mean, 0.0) / max((count - 1) * count, 1.0)
+        if sets > 1:
+            between = sums[5, row] - 2 * mean * sums[4, row] + mean * mean * sums[3, row]
+            floor = variance * max(1 / 16, 1 - count / (sets * LANES))
+            variance = max(between * sets / ((sets - 1) * count * count), floor)
+        means[row], variances[row], counts[row] = mean, variance if count else np.nan, max(count, 1.0)
