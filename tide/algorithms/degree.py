@@ -43,6 +43,9 @@ class Degree(Algorithm):
     def bounds(self, view: View) -> tuple[float, float]:
         return -math.inf if self.weight and view.traits.negative else 0.0, math.inf
 
+    def for_blocks(self) -> Algorithm:
+        return self
+
     def run(self, bulk: BulkSet, warm: np.ndarray | None) -> Outcome:
         if self.distinct:
             return Outcome(bulk.along(self.direction).simple().in_degree())

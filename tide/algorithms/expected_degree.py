@@ -46,6 +46,11 @@ class ExpectedDegree(Degree):
     def needs_whole(self, view: View) -> bool:
         return view.sampling.sampled
 
+    def for_blocks(self) -> Any:
+        from tide.algorithms.block_degree import BlockExpectedDegree
+
+        return BlockExpectedDegree(**vars(self))
+
     def whole(self, aggregate: Aggregate) -> Iterator[tuple[Estimates, None, list]]:
         direction = self.direction if aggregate.traits.directed else "both"
         totals = expected_totals(aggregate.log, aggregate.sampling, aggregate.times[0], direction, self.weight)

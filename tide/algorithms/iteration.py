@@ -20,6 +20,15 @@ _FEW = 0.25  # the share of the vertices up to which the unsettled ones are iter
 _LOCAL_PASSES = 100
 
 
+def iterate(program: VertexProgram, bulk: BulkSet, start: Any = None, dtype: Any = None) -> Iteration:
+    """An iteration in this task, or in supersteps if the bulk sets are split into blocks."""
+    if isinstance(bulk, BulkSet):
+        return Iteration(program, bulk, start, dtype)
+    from tide.algorithms.supersteps import Supersteps
+
+    return Supersteps(program, bulk, start, dtype)
+
+
 class Iteration:
     """The state of a program in all 16 lanes. `mass` and `pooled` are each lane's sums after the last step."""
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from tide.algorithms.iteration import Iteration
+from tide.algorithms.iteration import Iteration, iterate
 from tide.algorithms.program import VertexProgram
 from tide.analysis.algorithm import Algorithm, Outcome, refuse_negative_weights, require
 from tide.analysis.running import run_one
@@ -73,6 +73,9 @@ class Katz(VertexProgram):
     def lineage(self) -> Hashable:
         return self.name, None if self.automatic else self.alpha, self.weight
 
+    def for_blocks(self) -> Algorithm:
+        return self
+
     def reconcile(self, other: Katz) -> Katz:
         return self if self.alpha <= other.alpha else other
 
@@ -109,7 +112,7 @@ class Katz(VertexProgram):
         """None if there are no finite scores, or they cannot be reached."""
         scaled, alpha = _scaled(bulk, self.alpha)
         program = replace(self, alpha=alpha)
-        iteration = Iteration(program, scaled, warm)
+        iteration = iterate(program, scaled, warm)
         if iteration.settle(_PATIENCE):
             return iteration
         if iteration.overflowed and warm is not None:
@@ -117,7 +120,7 @@ class Katz(VertexProgram):
         if iteration.overflowed or not (self.automatic or _contracts(bulk, self.alpha)):
             return None
         # So slow a rate would multiply the rounding of float32 into the scores.
-        steps, iteration = iteration.steps, Iteration(program, scaled, iteration.state, np.float64)
+        steps, iteration = iteration.steps, iterate(program, scaled, iteration.state, np.float64)
         iteration.steps = steps
         settled = iteration.settle(10 * self.max_steps)
         return iteration if settled and iteration.mass.max() < np.finfo(np.float32).max else None
@@ -147,7 +150,7 @@ class _Shrinking(VertexProgram):
 def _contracts(bulk: BulkSet, factor: float) -> bool:
     """Whether `factor * spectral radius` is below 1 in every lane."""
     bulk, factor = _scaled(bulk, factor)
-    iteration = Iteration(_Shrinking(factor=factor), bulk)
+    iteration = iterate(_Shrinking(factor=factor), bulk)
     while iteration.pooled.any() and iteration.change > 1e-4 and iteration.steps < iteration.program.max_steps:
         iteration.step()
     return not iteration.pooled.any()
@@ -155,4 +158,4 @@ def _contracts(bulk: BulkSet, factor: float) -> bool:
 
 def _scaled(bulk: BulkSet, alpha: float) -> tuple[BulkSet, float]:
     """Move alpha into the weights in float64, so that their unit cannot overflow a float32."""
-    return (bulk, alpha) if bulk.weight is None else (replace(bulk, weight=bulk.weight * alpha), 1.0)
+    return (bulk, alpha) if bulk.weight is None else (bulk.scaled(alpha), 1.0)

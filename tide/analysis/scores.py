@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
@@ -11,7 +11,7 @@ from tide.analysis.algorithm import Algorithm
 from tide.engines import Parts
 from tide.errors import InputError
 from tide.graph.views import History, View
-from tide.results.blocks import Measure, Ranked, head, summary_table
+from tide.results.blocks import Measure, Ranked, summary_table
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -49,7 +49,7 @@ class Scores:
         def mine(block: Any) -> list[Ranked]:
             if not isinstance(block, Ranked) or block.name != name:
                 return []
-            return [block if top is None else replace(block, table=head(block.table, top))]
+            return [block if top is None else block.top(top)]
 
         return self.blocks.flat_map(mine)
 
@@ -60,9 +60,9 @@ class Scores:
         return self.to_arrow(k).to_pandas()
 
     def to_arrow(self, top: int | None = None) -> pa.Table:
-        blocks = sorted(self.ranked(top).collect(), key=lambda block: block.time)
+        blocks = sorted(self.ranked(top).collect(), key=lambda block: (block.time, block.first_rank))
         if not isinstance(self.view, History):
-            return blocks[0].table
+            return pa.concat_tables(block.table for block in blocks)
         return pa.concat_tables(block.labelled(self.view.clock) for block in blocks)
 
     def to_pandas(self) -> pd.DataFrame:

@@ -13,9 +13,10 @@ import numpy as np
 from tide.analysis.algorithm import Algorithm, Outcome
 from tide.analysis.tally import Form, Tally, exact_blocks
 from tide.analysis.warm import Warm
+from tide.engines.spilling import require_memory
 from tide.engines.threads import cores, in_threads, side_by_side
 from tide.events.table import Traits
-from tide.graph.aggregate import Aggregate
+from tide.graph.aggregate import EDGE_BYTES, Aggregate
 from tide.graph.bulk import count_lanes
 from tide.graph.log import Log
 from tide.graph.sampling import Sampling
@@ -102,6 +103,9 @@ class Task:
             return bulk.present, outcomes
 
         sets = self.sets if by_set else range(0)
+        working = min(cores(), len(sets)) * (2 + len(by_set))
+        warmed = len(sets) * sum(getattr(asked[i], "warm", False) for i in by_set) / 2
+        require_memory(aggregate.events * EDGE_BYTES + len(aggregate) * 64 * (working + warmed), "This analysis")
         if len(sets) > 1:
             aggregate.layout()
         for index, (present, outcomes) in zip(sets, in_threads(analyse, sets, len(sets)), strict=True):

@@ -10,6 +10,7 @@ from typing import Any, Literal, TypeVar
 import numpy as np
 import pyarrow as pa
 
+from tide.engines.spilling import require_memory
 from tide.engines.threads import in_threads
 from tide.events.table import Traits
 from tide.graph.bulk import BulkSet
@@ -26,6 +27,7 @@ from tide.kernels.sampling import prefixes
 T = TypeVar("T")
 # Which edges a vertex's row has: those into it, those out of it, or both with self-loops once.
 Direction = Literal["in", "out", "both"]
+EDGE_BYTES = 8 + 16 + 6  # in the selection, the layout and one bulk set
 _SHARE = 1 << 20  # edges in one thread's share of the work
 
 
@@ -44,7 +46,10 @@ class Aggregate:
         pieces = [piece for piece in log.pieces if piece.time[-1] >= start and piece.time[0] < times[-1]]
         self._width = None if len(pieces) > 1 and len(log) > _SHARE else 1
         selected = in_threads(lambda piece: sampling.select(piece, times), pieces, self._width)
-        self.held = [held.where(slice(i, i + _SHARE)) for held in selected for i in range(0, len(held.rows), _SHARE)]
+        self.held: list[Held] = []
+        for held in selected:
+            self.held += [held.where(slice(i, i + _SHARE)) for i in range(0, len(held.rows), _SHARE)]
+            require_memory(self.events * EDGE_BYTES, "The aggregate graph")
         self._width = None if len(self.held) > 1 and self.events > _SHARE else 1
 
     @property

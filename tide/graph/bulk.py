@@ -55,6 +55,16 @@ class BulkSet:
         """The mean magnitude of an edge's weight."""
         return float(np.abs(self.weight).mean()) if self.weight is not None and len(self.weight) else 1.0
 
+    @property
+    def weight_range(self) -> tuple[float, float]:
+        """The least positive weight and the greatest, or ones if there is none."""
+        if self.weight is None or not (most := self.weight.max(initial=0)):
+            return 1.0, 1.0
+        return float(self.weight.min(where=self.weight > 0, initial=most)), float(most)
+
+    def scaled(self, factor: float) -> BulkSet:
+        return self if self.weight is None else replace(self, weight=self.weight * factor)
+
     def along(self, direction: Direction) -> BulkSet:
         """The same lanes of the aggregate graph, with other edges in each row."""
         same = direction == self.direction or not self.aggregate.traits.directed

@@ -11,11 +11,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tide.engines import Parts
+from tide.engines.spilling import Spill
 from tide.events.table import Op
 from tide.graph.pieces import Piece, stable_order
 from tide.graph.vertices import NOBODY, TEXT, Vertices, id_keys
 from tide.kernels import hashing
 
+_STRETCH = 1 << 22  # events that are keyed at once
 _SMALL = 1 << 18  # neighbouring pieces are joined up to this size, since each costs some Python at every batch
 
 
@@ -54,10 +56,12 @@ class Log:
 
     def extend(self, tables: Iterable[pa.Table]) -> Log:
         """With the events of tables from `EventTable.timed` or `to_tables`, whose `key` column is taken as it is."""
-        tables = [table for table in tables if table.num_rows]
-        if not tables:
-            return self
-        table = pa.concat_tables(tables)
+        log, spill = self, Spill(sum(piece.nbytes for piece in self.pieces))
+        for table in _stretches([table for table in tables if table.num_rows]):
+            log = log._with(table, spill)
+        return log
+
+    def _with(self, table: pa.Table, spill: Spill) -> Log:
         vertices, (src, dst) = self.vertices.extend([table["src"], table["dst"]])
         columns = {name: _writable(table[name]) for name in ("time", "weight", "key") if name in table.column_names}
         kinds = self.kinds
@@ -72,7 +76,8 @@ class Log:
         piece = piece.sorted() if "key" in columns else log._keyed(piece.sorted())
         every_deletion = Piece.join([self.deletions, deletions])
         pieces = [old.deleted_by(deletions, self.directed) for old in self.pieces]
-        pieces.append(piece.deleted_by(every_deletion, self.directed))
+        piece = piece.deleted_by(every_deletion, self.directed)
+        pieces.append(piece.to_disk(spill) if len(piece) > _SMALL else piece)
         return replace(log, pieces=_tidied(pieces), deletions=every_deletion)
 
     def thinned(self, needed: Callable[[Piece], Piece], deletions_from: int) -> Log:
@@ -182,6 +187,28 @@ def _address(table: pa.Table, count: int) -> Iterator[tuple[int, pa.Table]]:
     for index, rows in enumerate(groups):
         if len(rows) or len(everywhere):
             yield index, table.take(np.concatenate([rows, everywhere]))
+
+
+def _stretches(tables: list[pa.Table]) -> Iterator[pa.Table]:
+    """The events in stretches of time of a bounded size, so that keying a long stream needs little memory."""
+    total = sum(map(len, tables))
+    if total <= _STRETCH:
+        yield from [pa.concat_tables(tables)] if tables else []
+        return
+    spill, runs = Spill(), []
+    for table in tables:
+        for start in range(0, len(table), _STRETCH):
+            run = table.slice(start, _STRETCH)
+            time = run["time"].to_numpy()
+            if (time[1:] < time[:-1]).any():
+                run = spill(run.take(stable_order(time)))
+            runs.append(run)
+    step = -(-_STRETCH // 4096)
+    cuts = np.unique(np.sort(np.concatenate([run["time"].to_numpy()[::step].copy() for run in runs]))[4096::4096])
+    bounds = [[0, *run["time"].to_numpy().searchsorted(cuts), len(run)] for run in runs]
+    for i in range(len(cuts) + 1):
+        if parts := [run[at[i] : at[i + 1]] for run, at in zip(runs, bounds, strict=True) if at[i] < at[i + 1]]:
+            yield pa.concat_tables(parts)
 
 
 def _tidied(pieces: Iterable[Piece]) -> tuple[Piece, ...]:

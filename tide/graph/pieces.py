@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from tide.engines.spilling import Spill
 from tide.graph.vertices import NOBODY
 from tide.models.clock import LATEST, Clock
 
@@ -71,6 +72,14 @@ class Piece:
         if (self.time[1:] >= self.time[:-1]).all():
             return self
         return self.take(stable_order(self.time))
+
+    @property
+    def nbytes(self) -> int:
+        return sum(column.nbytes for column in self.columns.values())
+
+    def to_disk(self, spill: Spill) -> Piece:
+        """This piece, or past the budget the same one mapped from disk."""
+        return Piece(**{name: spill(column) for name, column in self.columns.items()})
 
     def recoded(self, codes: np.ndarray) -> Piece:
         """With the ends in another dictionary."""

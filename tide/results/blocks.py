@@ -1,6 +1,7 @@
 """The blocks that an analysis gives."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,18 @@ class Ranked:
     name: str
     time: int
     table: pa.Table
+
+    @property
+    def first_rank(self) -> int:
+        """By block, a large table comes as several runs of consecutive ranks."""
+        return self.table["rank"][0].as_py() if self.table.num_rows else 1
+
+    def top(self, k: int) -> "Ranked":
+        """A copy of the rows ranked up to k. A slice would keep, and pickle, all of the table's buffers."""
+        return replace(self, table=self.table.take(np.arange(min(k - self.first_rank + 1, self.table.num_rows))))
+
+    def spilled(self, spill: Callable[[pa.Table], pa.Table]) -> "Ranked":
+        return replace(self, table=spill(self.table))
 
     def labelled(self, clock: Clock, model: str | None = None) -> pa.Table:
         """The table with a `time` column first, and then `model` if one is given."""

@@ -1,0 +1,50 @@
+import mmap
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import tide
+from tests.streams import edge_rows, random_events
+from tide.engines import spilling
+from tide.graph import log
+from tide.kernels.memory import aligned, recycling
+
+
+def on_disk(array):
+    return isinstance(getattr(array.base, "obj", None), mmap.mmap)
+
+
+@pytest.mark.parametrize("ordered", [False, True])
+def test_a_long_stream_goes_to_disk_and_gives_the_same_results(monkeypatch, ordered):
+    frame = random_events(events=30_000, vertices=300, batches=30, text=True)
+    frame["op"] = np.where(frame.index % 500 == 0, "delete", "add")
+    frame = frame.sort_values("time") if ordered else frame
+    held = tide.read(frame).history(every=1)
+    expected = tide.degree(held).to_pandas()
+    monkeypatch.setattr(spilling, "BUDGET", 100_000)
+    monkeypatch.setattr(log, "_STRETCH", 4096)
+    monkeypatch.setattr(log, "_SMALL", 100)
+    spilled = tide.read(frame).history(every=1)
+    (kept,) = spilled.logs.collect()
+    assert sum(piece.key.nbytes for piece in kept.pieces if not on_disk(piece.key)) < 100_000 / 3
+    assert edge_rows(spilled[-1]) == edge_rows(held[-1])
+    pd.testing.assert_frame_equal(tide.degree(spilled).to_pandas(), expected)
+
+
+@pytest.mark.parametrize("limit", [1e3, 3e4])
+def test_a_job_that_cannot_fit_is_pointed_to_spark(monkeypatch, limit):
+    monkeypatch.setattr(spilling, "memory_limit", lambda: limit)
+    with pytest.raises(tide.InputError, match="--master"):
+        tide.pagerank(tide.read(random_events(vertices=400)).graph(every=1))
+
+
+def test_memory_is_recycled_only_when_no_view_of_it_is_left():
+    with recycling():
+        first = aligned(1 << 21, np.float32)
+        address, view = first.ctypes.data, first[5:].reshape(-1, 1).T
+        del first
+        other = aligned(1 << 21, np.float32)
+        assert not np.shares_memory(other, view)
+        del view
+        assert aligned(1 << 21, np.float32).ctypes.data == address
