@@ -25,8 +25,8 @@ class Ranked:
         return self.table["rank"][0].as_py() if self.table.num_rows else 1
 
     def top(self, k: int) -> "Ranked":
-        """A copy of the rows ranked up to k. A slice would keep, and pickle, all of the table's buffers."""
-        return replace(self, table=self.table.take(np.arange(min(k - self.first_rank + 1, self.table.num_rows))))
+        """The rows ranked up to k."""
+        return replace(self, table=head(self.table, k - self.first_rank + 1))
 
     def spilled(self, spill: Callable[[pa.Table], pa.Table]) -> "Ranked":
         return replace(self, table=spill(self.table))
