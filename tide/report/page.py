@@ -1,0 +1,130 @@
+"""`report.html`: one file with no script, which makes no request."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+from typing import Any
+
+from tide import __version__
+from tide.report.charts import Chart, Line, measure_chart, rank_chart
+from tide.report.digest import DRAWN, Digest, Row
+from tide.report.drawing import draw
+from tide.report.findings import Findings
+from tide.report.markup import fill
+from tide.report.wording import number, shown, title, when
+
+_LINES = 5  # leaders in the chart of ranks
+_MOST_CHARTS, _MOST_FACTS = 12, 60
+_TITLES = {
+    "arrivals": "Events in the batch",
+    "events": "Events so far",
+    "edges": "Edges in the aggregate graph",
+    "components.count": "Separate groups (components)",
+    "components.largest": "Size of the largest group",
+    "strong_components.count": "Strong components",
+    "strong_components.largest": "Size of the largest strong component",
+    "communities.count": "Communities",
+    "communities.modularity": "How distinct the communities are (modularity)",
+}
+_WARNINGS = {"late_rows": "Rows that came late", "skipped_rows": "Rows that were skipped"}
+
+
+@dataclass(frozen=True)
+class Gauge:
+    """A measure's newest `mean, low, high`, and its chart if it has a past."""
+
+    name: str
+    title: str
+    now: list[float]
+    chart: Chart | None
+
+
+def render(digest: Digest) -> str:
+    """The page."""
+    found, newest = Findings(digest), digest.moments[-1]
+    health = [name for name in newest.measures if "." not in name or name.endswith((".iterations", ".alpha"))]
+    charted = [name for name in health if name in ("arrivals", "edges") or name.endswith(".iterations")]
+    structure = [name for name in newest.measures if name not in health]
+    movers = [move.vertex for move in found.risers + found.fallers]
+    lines = dict.fromkeys(
+        found.leaders[:_LINES] + [moves[0].vertex for moves in (found.risers, found.fallers) if moves]
+    )
+    return fill(
+        "report.html",
+        digest=digest,
+        found=found,
+        newest=newest,
+        version=__version__,
+        when=partial(when, digest.clock),
+        label=lambda vertex: digest.names.get(vertex, vertex),
+        bars=_bars,
+        ranks=_ranks(found, list(lines)),
+        sparks=_sparks(found, movers),
+        drawing=draw(found.leaders[:DRAWN], digest.front.ties),
+        structure=[_gauge(digest, name) for name in structure[:_MOST_CHARTS]],
+        gauges=[_gauge(digest, name) for name in sorted(charted, key=lambda name: ("." in name, name))[:_MOST_CHARTS]],
+        facts=_facts(digest, [name for name in health if name not in charted]),
+        warnings={words: _fact(digest.health[key]) for key, words in _WARNINGS.items() if digest.health.get(key)},
+    )
+
+
+def _bars(rows: list[Row]) -> list[list[float]]:
+    """Each row's `mean, low, high` as a percentage of the greatest."""
+    most = max((abs(value) for row in rows for value in row[1:] if math.isfinite(value)), default=0) or 1
+    return [[100 * abs(value) / most if math.isfinite(value) else 0 for value in row[1:]] for row in rows]
+
+
+def _ranks(found: Findings, vertices: list[str]) -> Chart | None:
+    if len(found.ranked) < 2 or not vertices:
+        return None
+    times = [moment.time for moment in found.ranked]
+    return rank_chart(found.digest.clock, times, found.trail, vertices, found.ranked[-1].complete)
+
+
+def _sparks(found: Findings, vertices: list[str]) -> dict[str, Line]:
+    chart = _ranks(found, vertices)
+    return {line.vertex: line for line in chart.lines} if chart else {}
+
+
+def _gauge(digest: Digest, name: str) -> Gauge:
+    newest = digest.moments[-1]
+    known = {m.time: m.measures[name] for m in digest.moments if math.isfinite(sum(m.measures.get(name, [math.nan])))}
+    chart = None
+    if len(known) > 1:
+        complete = newest.complete or newest.time not in known
+        chart = measure_chart(digest.clock, list(known), list(known.values()), complete, stems=name == "arrivals")
+    return Gauge(name, _title(name), newest.measures[name], chart)
+
+
+def _title(measure: str) -> str:
+    algorithm, _, own = measure.partition(".")
+    return _TITLES.get(measure) or f"{title(algorithm)}: {shown(own).replace('_', ' ')}"
+
+
+def _facts(digest: Digest, measures: list[str]) -> dict[str, dict[str, str]]:
+    """Tables by heading: the plain items of the health, then each group of them."""
+    groups = {title(key): value for key, value in digest.health.items() if isinstance(value, Mapping)}
+    run = {title(key): value for key, value in digest.health.items() if not isinstance(value, Mapping)}
+    run |= {_title(name): digest.moments[-1].measures[name][0] for name in measures}
+    return {
+        heading: {shown(key): _fact(value) for key, value in islice(facts.items(), _MOST_FACTS) if _given(value)}
+        for heading, facts in ({"This run": run} | groups).items()
+    }
+
+
+def _given(value: Any) -> bool:
+    return value not in (None, "", [], (), {})
+
+
+def _fact(value: Any) -> str:
+    if isinstance(value, Mapping):
+        value = [f"{key} = {_fact(item)}" for key, item in value.items() if _given(item)]
+    if isinstance(value, list | tuple):
+        return shown(", ".join(map(_fact, value)))
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return f"{value:,}" if isinstance(value, int) else number(value) if isinstance(value, float) else shown(value)

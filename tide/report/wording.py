@@ -1,0 +1,123 @@
+"""Numbers, times and names as a reader sees them."""
+
+from __future__ import annotations
+
+import math
+import re
+import zlib
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+
+import pyarrow as pa
+
+from tide.models import Clock
+from tide.models.lengths import DAY, UNITS
+
+_LONGEST = 120  # characters of an id or a name, so that no input can make a page large
+_NAME_COLUMNS = ("display_name", "name", "full_name", "screen_name", "username", "handle", "vertex_label", "title")
+_INVISIBLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_STEPS = (
+    "1s 5s 15s 1min 5min 15min 30min 1h 2h 3h 6h 12h 1d 2d 1w 2w 1mo 2mo 3mo 6mo 12mo 24mo 60mo 120mo 600mo 60000mo"
+)
+_TITLES = {"katz": "Katz centrality", "pagerank": "PageRank", "hits": "HITS", "core": "Core number"}
+_MEANINGS = {
+    "degree": "The number of interactions that each one has.",
+    "expected_degree": "The interactions that each one has, with older ones counting for less.",
+    "katz": "Attention received, counting for more when it comes from those who get attention themselves.",
+    "pagerank": "Each one's share of all attention, as it is passed along from one to the next.",
+    "betweenness": "How often each one lies on the shortest way between two others.",
+    "distance": "How far each one is from the sources, nearest first.",
+    "spread": "The chance of being reached from the sources.",
+}
+
+
+def shown(value: Any) -> str:
+    """Users' text with control codes spelt out. A very long one is cut, and still differs from every other."""
+    text = _INVISIBLE.sub(lambda code: code[0].encode("unicode_escape").decode(), str(value))
+    return text if len(text) <= _LONGEST else f"{text[: _LONGEST - 9]}…{zlib.crc32(text.encode()):08x}"
+
+
+def display_names(table: pa.Table) -> dict[str, str]:
+    """The names that attributes give to the vertices of a result, by id as it is `shown`."""
+    columns = {re.sub("[ -]", "_", name.lower()): name for name in table.column_names}
+    column = next((columns[name] for name in _NAME_COLUMNS if name in columns), None)
+    pairs = zip(table["vertex"].to_pylist(), table[column].to_pylist(), strict=True) if column else ()
+    return {shown(vertex): shown(name) for vertex, name in pairs if name not in (None, "")}
+
+
+def number(value: float, figures: int = 3) -> str:
+    """A few figures, but every digit before the point.
+
+    >>> [number(value) for value in (1234567.8, 12.345, 0.00012345, 3.0, 5e22)]
+    ['1,234,568', '12.3', '0.000123', '3', '5e+22']
+    """
+    return f"{value:,.0f}" if 10 ** (figures - 1) <= abs(value) < 1e12 else f"{value:.{figures}g}"
+
+
+def ordinal(rank: int) -> str:
+    """
+    >>> [ordinal(rank) for rank in (1, 2, 11, 23)]
+    ['1st', '2nd', '11th', '23rd']
+    """
+    return f"{rank}{'th' if rank % 100 in (11, 12, 13) else {1: 'st', 2: 'nd', 3: 'rd'}.get(rank % 10, 'th')}"
+
+
+def title(name: str) -> str:
+    """The heading for an algorithm, a measure or a key of the run's health."""
+    words = re.sub("[._]", " ", shown(name))
+    return _TITLES.get(name, words[:1].upper() + words[1:])
+
+
+def meaning(algorithm: str) -> str:
+    """What an algorithm's score says, in plain words."""
+    return _MEANINGS.get(algorithm, "")
+
+
+def when(clock: Clock, time: int) -> str:
+    """A time in the clock's zone, no finer than it needs to be."""
+    moment = clock.value(time)
+    if not isinstance(moment, datetime):
+        return f"time {moment}"
+    day = f"{moment.day} {moment:%b %Y}"
+    if clock.every.follows_calendar and clock.start(clock.batch(time)) == time:
+        return day
+    precision = "auto" if moment.second or moment.microsecond else "minutes"
+    return f"{day}, {moment.time().isoformat(precision)}"
+
+
+def round_numbers(low: float, high: float, most: int, whole: bool = False) -> list[float]:
+    """About `most` evenly spaced round numbers, from at or below `low` to at or above `high`.
+
+    >>> round_numbers(0, 870, 4)
+    [0, 250, 500, 750, 1000]
+    """
+    least = max((high - low) / most, whole) or abs(high) or 1
+    power = 10 ** math.floor(math.log10(least))
+    steps = (1, 2, 5, 10) if power < 10 else (1, 2, 2.5, 5, 10)
+    step = next(power * factor for factor in steps if power * factor >= least)
+    step = int(step) if step >= 1 else step
+    first = math.floor(low / step)
+    return [i * step for i in range(first, max(math.ceil(high / step), first + 1) + 1)]
+
+
+def time_marks(clock: Clock, times: Sequence[int], most: int) -> list[tuple[int, str]]:
+    """At most `most` round times between the first and the last, with short labels."""
+    first, last = times[0], times[-1]
+    if not clock.calendar:
+        marks = round_numbers(first, last, most - 1, whole=True)
+        return [(int(mark), str(mark)) for mark in marks if first <= mark <= last]
+    clocks = [Clock.of(step, clock.timezone) for step in _STEPS.split()]
+    step = next(
+        c for c in clocks if c.every.span >= min(clock.every.span, DAY) and (last - first) / c.every.span < most
+    )
+    ticks = [step.start(batch) for batch in range(step.batch(first - 1) + 1, step.batch(last) + 1)] or [last]
+    return [(tick, _mark(clock.value(tick), int(step.every.span))) for tick in ticks]
+
+
+def _mark(moment: Any, step: int) -> str:
+    if step >= UNITS["mo"]:
+        return f"{moment:%Y}" if step >= 12 * UNITS["mo"] else f"{moment:%b %Y}"
+    if step >= DAY or not (moment.hour or moment.minute or moment.second):
+        return f"{moment.day} {moment:%b}"
+    return f"{moment:%H:%M}" if step >= UNITS["min"] else f"{moment:%H:%M:%S}"
