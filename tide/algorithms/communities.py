@@ -18,8 +18,8 @@ from tide.graph.bulk import BulkSet
 from tide.graph.networkit import networkit_graph, networkit_threads
 from tide.graph.pairs import Pairs
 from tide.graph.views import View
-from tide.kernels.shuffling import shuffled
 from tide.kernels.lanes import LANES, unpack
+from tide.kernels.shuffling import shuffled
 from tide.results.estimates import Estimates, Moments
 
 

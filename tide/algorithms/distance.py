@@ -54,8 +54,7 @@ class Distance(Algorithm):
     def run(self, bulk: BulkSet, warm: np.ndarray | None) -> Outcome:
         start = source_lanes(bulk, self.sources)
         if self.weight:
-            unit = bulk.weight.mean() if bulk.weight is not None and len(bulk.weight) else 1.0
-            return distance_outcome(self._by_weight(bulk, start), unit=float(unit))
+            return distance_outcome(self._by_weight(bulk, start), unit=bulk.mean_weight)
         onward = bulk.along(self.direction)
         seen, hops = search.breadth_first(onward.indptr, onward.src, onward.mask, start)
         return distance_outcome(hops, seen)

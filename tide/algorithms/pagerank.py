@@ -9,37 +9,45 @@ from __future__ import annotations
 
 from dataclasses import replace
 from numbers import Real
+from typing import Any
 
 import numpy as np
 
 from tide.algorithms.iteration import Iteration
 from tide.algorithms.program import VertexProgram
+from tide.algorithms.sources import as_sources
 from tide.analysis.algorithm import Algorithm, Outcome, refuse_negative_weights, require
 from tide.analysis.running import run_one
 from tide.analysis.scores import Scores
-from tide.errors import ConvergenceError
+from tide.errors import ConvergenceError, InputError
 from tide.graph.bulk import BulkSet
 from tide.graph.views import View
 from tide.kernels.sweep import Vertex
 
 
-def pagerank(graph: View, *, damping: float = 0.85, weight: bool = True, tol: float = 1e-4) -> Scores:
+def pagerank(
+    graph: View, *, damping: float = 0.85, sources: Any = None, weight: bool = True, tol: float = 1e-4
+) -> Scores:
     """The share of its time that a random walk spends at each vertex. It sums to 1 in each sample.
 
-    The walk follows an edge with probability `damping`, and otherwise, or from a sink, jumps to any vertex.
+    The walk follows an edge with probability `damping`, and otherwise, or from a sink, jumps to any vertex. With
+    `sources` it jumps only to those, which is personalised PageRank; a sample that has none of them scores 0.
 
     >>> import tide
     >>> events = tide.read({"src": ["a", "b"], "dst": ["b", "a"], "time": [1, 1]})
     >>> tide.pagerank(events.graph(every=1)).to_pandas()["mean"].round(3).tolist()
     [0.5, 0.5]
     """
-    return run_one(graph, PageRank(damping=damping, weight=weight, tol=tol))
+    if sources is not None and not (sources := as_sources(sources)):
+        raise InputError("pagerank.sources names no vertex.")
+    return run_one(graph, PageRank(damping=damping, sources=sources or (), weight=weight, tol=tol))
 
 
 class PageRank(VertexProgram):
     in_place = warm = True
 
     damping: float = 0.85
+    sources: tuple[str, ...] = ()
     weight: bool = True
 
     def initial(self, vertex: Vertex) -> float:
@@ -55,15 +63,22 @@ class PageRank(VertexProgram):
         return state - self.damping * state if vertex.out_degree > 0 else state
 
     @property
-    def rate(self) -> float:
+    def contraction(self) -> float:
         return max(self.damping, 0.1)
 
     def bind(self, view: View, previous: Algorithm | None) -> Algorithm:
+        if self.sources and type(self) is PageRank:
+            from tide.algorithms.personal_pagerank import PersonalPageRank
+
+            return PersonalPageRank(**vars(self)).bind(view, previous)
         super().bind(view, previous)
         require(isinstance(self.damping, Real) and 0 <= self.damping < 1, self, "damping", "from 0 to below 1")
         if self.weight:
             refuse_negative_weights(self, view)
         return replace(self, damping=float(self.damping))
+
+    def for_blocks(self) -> Algorithm:
+        return self
 
     def bounds(self, view: View) -> tuple[float, float]:
         return 0.0, 1.0

@@ -41,8 +41,9 @@ def check_sources(algorithm: Algorithm, sources: tuple[str, ...], view: View) ->
     notice(f"{name}.sources names vertices that no recent event has: {listed}.")
 
 
-def source_lanes(bulk: BulkSet, sources: tuple[str, ...]) -> np.ndarray:
-    """For each vertex, the lanes that it is in if it is a source, and else none."""
+def source_lanes(bulk: BulkSet, ids: Any) -> np.ndarray:
+    """For each vertex, the lanes that it is in if it is one of the `ids`, and else none."""
+    sources = as_sources(ids)
     numbers = bulk.aggregate.memo(("sources", sources), lambda: bulk.aggregate.find(sources))
     numbers, lanes = numbers[numbers < len(bulk)], np.zeros(len(bulk), np.uint16)
     lanes[numbers] = bulk.present[numbers]

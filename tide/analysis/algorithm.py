@@ -72,6 +72,10 @@ class Algorithm:
         """Whether this must see all the bulk sets of a time together."""
         return False
 
+    def for_blocks(self) -> Algorithm | None:
+        """What the by-block plan runs in its place, or None if it needs a whole sample in one task."""
+        return None
+
     def bounds(self, view: View) -> tuple[float, float]:
         """What values are possible, to clip intervals to."""
         return 0.0, math.inf
