@@ -1,0 +1,50 @@
+"""`tide tune`."""
+
+from dataclasses import dataclass, field
+from typing import Annotated
+
+from typer import Option
+
+from tide.cli.modelling import Master, Modelling, spark_session
+from tide.cli.printing import print_json, print_table
+from tide.cli.reading import Inputs, Reading
+
+
+@dataclass(frozen=True)
+class _Candidates(Modelling):
+    """Nothing is sampled, so those options are left out."""
+
+    samples: int = field(default=96, init=False)
+    seed: int = field(default=0, init=False)
+
+
+def tune(
+    inputs: Inputs = None,
+    *,
+    reading: Reading,
+    candidates: _Candidates,
+    top: Annotated[int, Option(metavar="K", help="How many of each batch's leaders to predict.")] = 100,
+    test: Annotated[float, Option(metavar="SHARE", help="The last batches, which have no say in the choice.")] = 0.5,
+    direction: Annotated[str, Option(metavar="in|out|both", help="The edges that count for a vertex.")] = "in",
+    to: Annotated[str | None, Option(metavar="T", help="Use only the batches that end by then.")] = None,
+    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+    master: Master = None,
+) -> None:
+    """Score half-lives, windows and the snapshot on how well their top k predicts the next batch's.
+
+    Give two or more models to try just those.
+    """
+    from tide.studies.tune import tune
+
+    models, events = candidates.models(), reading.read(inputs, spark_session(master))
+    found = tune(events, every=candidates.every, top=top, models=models, test=test, direction=direction, end=to)
+    if as_json:
+        facts = {name: getattr(found, name) for name in ("top", "train_batches", "test_batches", "test_start")}
+        print_json({"best": found.best.label, **facts, "models": found.table.to_pylist()})
+        return
+    table = found.table.drop_columns("chosen")
+    for name in ("train", "test", "behind", "stderr"):
+        points = [[None if share is None else f"{share:6.1%}" for share in table[name].to_pylist()]]
+        table = table.set_column(table.column_names.index(name), f"{name:>6}", points)
+    print_table(table)
+    print(f"\n{found.verdict}")

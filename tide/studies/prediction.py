@@ -1,0 +1,119 @@
+"""How well a model's top k by exact degree, at the start of each batch, predicts that batch's own."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from tide.algorithms.expected_degree import expected_totals
+from tide.engines import Parts
+from tide.engines.threads import in_threads, stop_if_abandoned
+from tide.graph.log import Log
+from tide.graph.pieces import Piece
+from tide.graph.sampling import Sampling
+from tide.graph.vertices import NOBODY
+from tide.kernels import leaders
+from tide.models import Clock, Decay, Model, Window
+from tide.models.clock import LATEST
+
+_NOTHING_LEFT = 2200  # halvings, of any float
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """`batches` are all those up to some time that have events. `ends` are the ends of an event that it counts for."""
+
+    clock: Clock
+    batches: np.ndarray
+    top: int
+    ends: tuple[str, ...]
+    weighted: bool
+
+    def precisions(self, logs: Parts[Log], models: Sequence[Model]) -> np.ndarray:
+        """`[models, batches]`: the share of a batch's top that was predicted, or NaN where it has none.
+
+        Each partition adds up its events into cells, and each task tries some of the models on all the cells.
+        """
+        tasks, cuts = min(logs.engine.slots, len(models)), self._cuts(models)
+
+        def address(log: Log) -> Iterator[tuple[int, Log]]:
+            cells = self._cells(log, cuts)
+            return ((task, cells) for task in range(tasks))
+
+        def work(task: int, parts: Iterator[Log]) -> Iterator[tuple[int, np.ndarray]]:
+            rows = self._try(Log.merge(list(parts)), models[task::tasks])
+            return zip(range(task, len(models), tasks), rows, strict=True)
+
+        found = dict(logs.flat_map(address).exchange(tasks).map_parts(work).collect())
+        return np.array([found[index] for index in range(len(models))])
+
+    def _cuts(self, models: Sequence[Model]) -> np.ndarray:
+        """The times between which all events are alike to every model: batch starts, and window starts inside them."""
+        starts, ends = self.clock.starts(self.batches), self.clock.starts(self.batches + 1)
+        cuts = [starts, ends[-1:]]
+        for model in models:
+            if isinstance(model, Window):
+                firsts = self.clock.starts(self.batches, model.length)
+                batch = ends.searchsorted(firsts, "right")
+                cuts.append(firsts[firsts > starts[batch]])
+        return np.unique(np.concatenate(cuts))
+
+    def _cells(self, log: Log, cuts: np.ndarray) -> Log:
+        """A log of *cells*: self-loops that stand for all a vertex's events between two cuts, at the first of them."""
+
+        def gather(job: tuple[Piece, str]) -> Piece:
+            piece, vertex = job[0], getattr(*job)
+            segments, cell = piece.time.searchsorted(cuts), np.empty(len(piece), np.int64)
+            until, edge = piece.column("until"), piece.dst != NOBODY
+            count = leaders.gather_cells(vertex, edge, until != LATEST, segments, len(log.vertices), cell)
+            rows = np.empty(count + 1, np.int64)
+            rows[cell] = np.arange(len(piece))
+            rows, cell = rows[:-1], cell + 1
+            weight = np.bincount(cell, piece.weight if self.weighted else None)[1:].astype(np.float64)
+            vertex, time = vertex[rows], cuts[segments.searchsorted(rows, "right") - 1]
+            deleted = None if piece.until is None else until[rows]
+            return Piece(vertex, vertex, time, np.zeros(count, np.uint64), weight, until=deleted)
+
+        jobs = [(piece, end) for piece in log.before(cuts[-1]) for end in self.ends]
+        return Log(vertices=log.vertices, pieces=tuple(filter(len, in_threads(gather, jobs))))
+
+    def _try(self, log: Log, models: Sequence[Model]) -> Iterator[np.ndarray]:
+        piece, clock, vertices = Piece.join(log.pieces), self.clock, len(log.vertices)
+        log = replace(log, pieces=(piece,))
+        cells = tuple(np.require(piece.column(name), requirements="CW") for name in ("dst", "weight", "until"))
+        deaths = np.flatnonzero(cells[2] != LATEST)
+        deaths = deaths[np.argsort(cells[2][deaths])]
+        times, ends = clock.starts(self.batches), clock.starts(self.batches + 1)
+        rows = piece.time.searchsorted(np.append(times, ends[-1]))
+        tops = leaders.batch_tops(cells, rows, ends, self.top, vertices)
+        gaps = np.append([0, 0], np.diff(self.batches[:-1]))  # between the batches that enter at each step
+
+        def attempt(model: Model) -> np.ndarray:
+            hits, firsts, rate = np.zeros(len(times)), np.zeros(len(times), np.int64), 0.0
+            if isinstance(model, Window):
+                firsts = piece.time.searchsorted(clock.starts(self.batches, model.length))
+            elif isinstance(model, Decay) and model.p != 1:
+                life = model.half_life_in_batches(clock)
+                if life is None:
+                    return _recounted(log, Sampling(model, clock), times, tops)
+                rate = 1 / life
+            growth = np.minimum(rate * gaps, _NOTHING_LEFT).cumsum()
+            leaders.predict(cells, deaths, (times, firsts, rows[:-1]), growth, tops, vertices, hits)
+            return hits
+
+        return (hits / np.where(tops[0], tops[0], np.nan) for hits in in_threads(attempt, models))
+
+
+def _recounted(log: Log, sampling: Sampling, times: np.ndarray, tops: tuple) -> np.ndarray:
+    """A decay that is not exponential reorders old scores, so they are added up afresh at each time."""
+    sizes, starts, members, memberships = tops
+    hits = np.zeros(len(times))
+    for step in np.flatnonzero(sizes):
+        stop_if_abandoned()
+        scores, here = expected_totals(log, sampling, int(times[step]), "in", True), slice(*starts[step : step + 2])
+        values = scores[scores > 0]
+        cutoff, share = leaders.cut(values, len(values), sizes[step])
+        hits[step] = leaders.overlap(scores, cutoff, share, members[here], memberships[here])
+    return hits
