@@ -1,0 +1,10 @@
+"""The main job on Spark: `spark-submit jobs/report.py`, with the arguments of `tide run`."""
+
+import sys
+
+from tide.cli import main
+from tide.cli.run import always_on_spark
+
+if __name__ == "__main__":
+    always_on_spark.set(True)
+    main(["run", *sys.argv[1:]])

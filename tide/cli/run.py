@@ -1,0 +1,156 @@
+"""`tide run`: the main job."""
+
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from tide.cli.modelling import At, Master, Modelling, assignments, spark_session, split
+from tide.cli.printing import plain, print_json, print_table
+from tide.cli.reading import Inputs, Reading
+from tide.errors import InputError
+from tide.notices import inform
+
+if TYPE_CHECKING:
+    from tide.store.result import Result
+
+always_on_spark = ContextVar("always_on_spark", default=False)  # as under spark-submit, whose master is then used
+
+
+@dataclass(frozen=True)
+class Analysing:
+    at: At = None
+    start: Annotated[str | None, Option("--from", metavar="T", help="The first batch end to report.")] = None
+    end: Annotated[str | None, Option("--to", metavar="T", help="The last one. With --state, later events wait.")] = (
+        None
+    )
+    analyze: Annotated[
+        list[str] | None,
+        Option(metavar="NAMES", help="Default: degree,katz, or expected_degree,pagerank with --weight."),
+    ] = None
+    options: Annotated[
+        list[str] | None, Option("--set", metavar="NAME=VALUE", help="An algorithm's option, as in katz.alpha=0.002.")
+    ] = None
+    tol: Annotated[float | None, Option(metavar="X", help="Relative error of iterated scores (default 1e-4).")] = None
+    plan: Annotated[str, Option(metavar="auto|set|block", help="How Spark shares out the analysis.")] = "auto"
+
+
+@dataclass(frozen=True)
+class Writing:
+    top: Annotated[int, Option(metavar="K", help="How many vertices of the last time to print.")] = 10
+    out: Annotated[str | None, Option(metavar="DIR", help="Write the tables of every batch, and report.html.")] = None
+    keep: Annotated[int | None, Option(metavar="K", help="Write only the top K of each time.")] = None
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace tables that have other settings.")] = False
+    csv: Annotated[str | None, Option(metavar="FILE", help="Also write this run's results as one CSV file.")] = None
+
+
+@dataclass(frozen=True)
+class Scheduling:
+    state: Annotated[
+        str | None, Option(metavar="DIR", help="Carry on from the last run, reading only what is new.")
+    ] = None
+    lateness: Annotated[
+        str | None, Option(metavar="LENGTH", help="How far back late events change reports (default: two batches).")
+    ] = None
+    fail_if_stale: Annotated[
+        str | None, Option(metavar="LENGTH", help="Exit with 1 if the newest event is older than this.")
+    ] = None
+    mark_read: Annotated[
+        list[str] | None, Option(metavar="PATH", help="Record this file or folder as read, without counting it.")
+    ] = None
+
+
+def run(
+    *,
+    inputs: Inputs = None,
+    reading: Reading,
+    modelling: Modelling,
+    analysing: Analysing,
+    writing: Writing,
+    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+    scheduling: Scheduling,
+    kafka: Annotated[
+        list[str] | None, Option(metavar="NAME=VALUE", help="A Kafka client setting. Put secrets in TIDE_KAFKA_*.")
+    ] = None,
+    follow: Annotated[bool, Option("--follow", help="Keep polling the source, until SIGTERM.")] = False,
+    poll: Annotated[str, Option(metavar="LENGTH", help="The pause between polls with --follow.")] = "10s",
+    master: Master = None,
+) -> None:
+    """Analyse events batch by batch, print the top of the last time, and write tables and a report."""
+    from tide.store.job import Job
+
+    if not inputs:
+        raise InputError("Give the input: files, a folder, kafka://brokers/topic or table:db.name.")
+    chosen = {"analyze": split(analysing.analyze), "options": assignments(analysing.options)}
+    job = Job(
+        every=modelling.every,
+        models=modelling.models(),
+        samples=modelling.samples,
+        seed=modelling.seed,
+        kafka=assignments(kafka, "--kafka"),
+        **vars(analysing) | vars(writing) | vars(scheduling) | chosen,
+    )
+    result = job.run(inputs, spark=_session(master), **reading.options)
+    show(result, writing.top, as_json)
+    if job.out is not None and result.record["times_published"]:
+        inform(f"Published {result.record['times_published']:,} times to {job.out}: see report.html there.")
+
+
+def show(result: "Result", top: int = 10, as_json: bool = False) -> None:
+    """Print the top of the last time, under each model."""
+    if as_json:
+        print_json(
+            [
+                {name: item[name] for name in ("time", "model", "complete")} | {"algorithm": algorithm} | row
+                for item in result.latest
+                for algorithm, rows in item["top"].items()
+                for row in rows[:top]
+            ]
+            + [
+                {name: item[name] for name in ("time", "model", "complete")} | {"measure": name, "mean": value}
+                for item in result.latest
+                for name, value in _unranked(item).items()
+            ]
+        )
+        return
+    for item in result.latest if top else ():
+        _show_model(item, top)
+    if top and any(item["sampled"] for item in result.latest):
+        print("low..high is the 95% interval of simulation error: it narrows with more --samples.")
+
+
+def _session(master: str | None) -> Any:
+    if master is None and always_on_spark.get():
+        from tide.engines.spark import session
+
+        return session()
+    return spark_session(master)
+
+
+def _show_model(item: dict[str, Any], top: int) -> None:
+    import pyarrow as pa
+
+    summary = item["summary"]
+    growing = "" if item["complete"] else " (incomplete: the batch may still grow)"
+    print(f"{plain(item['model'])} at {item['time']}{growing}")
+    print(f"{summary['events']:,.0f} events so far, {summary['edges']:,.0f} edges in the graph\n")
+    for name, rows in item["top"].items():
+        if not rows:
+            print(f"{name}: the graph has no vertices\n")
+            continue
+        exact = not item["sampled"] or all(row["low"] == row["high"] for row in rows)
+        hidden = ("rank", "stderr", *(("low", "high") if exact else ()))
+        names = ["rank", *(column for column in rows[0] if column not in hidden)]
+        alpha = f" (alpha {summary[f'{name}.alpha']:.4g})" if f"{name}.alpha" in summary else ""
+        print_table(pa.Table.from_pylist(rows[:top]).select(names), name + alpha)
+        print()
+    if measures := _unranked(item):
+        print_table(pa.table({"measure": list(measures), "mean": list(measures.values())}))
+        print()
+
+
+def _unranked(item: dict[str, Any]) -> dict[str, float]:
+    """The measures of the algorithms that give no table."""
+    summary = item["summary"].items()
+    return {name: value for name, value in summary if "." in name and name.partition(".")[0] not in item["top"]}

@@ -1,0 +1,173 @@
+"""HDFS and other Hadoop file systems, through Spark's JVM, which brings the cluster's Kerberos and failover."""
+
+from __future__ import annotations
+
+import secrets
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from py4j.protocol import Py4JJavaError
+from pyspark.errors import PySparkException
+
+from tide.engines import Engine, Parts
+from tide.engines.spark import SparkEngine, SparkParts
+from tide.store.files import Entry, Files, Named, from_parquet, to_parquet
+
+_ERRORS = {"FileNotFoundException": FileNotFoundError, "FileAlreadyExistsException": FileExistsError}
+_BATCH = 1 << 16  # rows that cross into the JVM at once
+
+
+class HadoopFiles(Files):
+    """Moves use `FileContext.rename`, which raises where `FileSystem.rename` nests the source or gives false."""
+
+    def __init__(self, spark: Any, path: str) -> None:
+        self._spark, self._gateway = spark, spark.sparkContext._gateway
+        self._api = spark._jvm.org.apache.hadoop.fs
+        self._path, self._settings = self._api.Path, spark._jsparkSession.sessionState().newHadoopConf()
+        with _translated(path):
+            self._system = self._path(path).getFileSystem(self._settings)
+        self._context: Any = None
+
+    def qualified(self, path: str) -> str:
+        return self._system.makeQualified(self._path(path)).toString()
+
+    def entries(self, folder: str) -> list[Entry]:
+        try:
+            with _translated(folder):
+                return sorted(map(_entry, self._system.listStatus(self._path(folder))))
+        except FileNotFoundError:
+            return []
+
+    def matching(self, pattern: str) -> list[Entry]:
+        with _translated(pattern):
+            path = self._path(pattern)
+            found = [self._system.getFileStatus(path)] if self._system.exists(path) else self._system.globStatus(path)
+            return sorted(map(_entry, found or []))
+
+    def read(self, path: str) -> bytes:
+        with _translated(path):
+            stream = self._system.open(self._path(path))
+            try:
+                return bytes(self._spark._jvm.org.apache.commons.io.IOUtils.toByteArray(stream))
+            finally:
+                stream.close()
+
+    def write(self, path: str, data: Any) -> None:
+        with _translated(path):
+            stream = self._system.create(self._path(path), True)
+            try:
+                stream.write(bytes(data))
+            finally:
+                stream.close()
+
+    def replace(self, source: str, target: str) -> None:
+        self._move(source, target, "OVERWRITE")
+
+    def claim(self, source: str, target: str) -> None:
+        self._move(source, target, "NONE")
+
+    def remove(self, path: str) -> None:
+        with _translated(path):
+            self._system.delete(self._path(path), True)
+
+    def prune(self, folder: str) -> None:
+        with suppress(OSError), _translated(folder):
+            self._system.delete(self._path(folder), False)
+
+    def write_tables(self, folder: str, tables: Parts[Named]) -> dict[str, int]:
+        """Only the JVM can reach the file system, so Spark's own writer is used, once for each schema."""
+        kept = tables.keep(lambda named: (named[0], named[1].schema, named[1].num_rows), f"writing {folder}")
+        by_schema: dict[pa.Schema, list[str]] = {}
+        sizes = {}
+        for name, schema, rows in kept.notes:
+            if rows:
+                by_schema.setdefault(schema, []).append(name)
+            else:  # Spark would write no file
+                self.write(f"{folder}/{name}", data := to_parquet(schema.empty_table()))
+                sizes[name] = len(data)
+        for schema, names in by_schema.items():
+            scratch = f"{folder}/_writing-{secrets.token_hex(4)}"
+            with _translated(folder):
+                self._write_numbered(kept, schema, names, scratch)
+            for number, name in enumerate(names):
+                (part,) = (entry for entry in self.entries(f"{scratch}/_file={number}") if entry.name[0] not in "._")
+                self.replace(part.path, f"{folder}/{name}")
+                sizes[name] = part.size
+            self.remove(scratch)
+        return sizes
+
+    def read_tables(self, engine: Engine, folder: str, groups: Sequence[Sequence[str]]) -> Parts[Named]:
+        assert isinstance(engine, SparkEngine)
+        count, context = len(groups), self._spark.sparkContext
+        places = {name: (index, order) for index, names in enumerate(groups) for order, name in enumerate(names)}
+        paths = [f"{folder}/{name}" for name in places]
+        depth = {name.count("/") + 1 for name in places}
+
+        def address(row: Any) -> tuple[int, tuple[int, str, bytes]]:
+            name = next(name for n in depth if (name := "/".join(row.path.split("/")[-n:])) in places)
+            return places[name][0], (places[name][1], name, bytes(row.content))
+
+        def decode(_: int, files: Iterator[Any]) -> Iterator[Named]:
+            for _order, name, data in sorted(files):
+                yield name, from_parquet(pa.BufferReader(data), f"{folder}/{name}")
+
+        with _translated(folder):
+            rows = self._spark.read.format("binaryFile").load(paths).rdd if paths else context.emptyRDD()
+        return SparkParts(engine, rows, rows.getNumPartitions()).map(address).exchange(count).map_parts(decode)
+
+    def _write_numbered(self, tables: Parts[Named], schema: pa.Schema, names: list[str], folder: str) -> None:
+        numbers = {name: number for number, name in enumerate(names)}
+        # A copy of the session, so that the caller's settings are left alone.
+        spark = self._spark.newSession()
+        for key, value in self._spark.conf.getAll.items():
+            if key.startswith(("fs.", "dfs.")):
+                spark.conf.set(key, value)
+        spark.conf.set("spark.sql.parquet.outputTimestampType", "TIMESTAMP_MICROS")
+
+        def numbered(named: Named) -> Iterator[pa.Table]:
+            name, table = named
+            if name in numbers:
+                table = table.append_column("_file", pa.array(np.full(len(table), numbers[name], np.int32)))
+                table = table.append_column("_row", pa.array(np.arange(len(table))))
+                yield from (table.take(np.arange(i, min(i + _BATCH, len(table)))) for i in range(0, len(table), _BATCH))
+
+        fields = [f.with_type(pa.binary()) if pa.types.is_fixed_size_binary(f.type) else f for f in schema]
+        wide = pa.schema([*fields, ("_file", pa.int32()), ("_row", pa.int64())])
+        frame = SparkEngine(spark).to_spark(tables.flat_map(numbered), wide)
+        writer = frame.sortWithinPartitions("_file", "_row").drop("_row").write.partitionBy("_file")
+        writer.option("maxRecordsPerFile", 0).parquet(folder, compression="snappy")
+
+    def _move(self, source: str, target: str, option: str) -> None:
+        with _translated(target):
+            self._context = self._context or self._api.FileContext.getFileContext(self._system.getUri(), self._settings)
+            kind = self._api.Options.Rename
+            options = self._gateway.new_array(kind, 1)
+            options[0] = kind.valueOf(option)
+            old, new = self._path(source), self._path(target)
+            if not self._system.exists(old):
+                raise FileNotFoundError(source)
+            self._system.mkdirs(new.getParent())
+            self._context.rename(old, new, options)
+
+
+def _entry(status: Any) -> Entry:
+    modified = status.getModificationTime()
+    return Entry(status.getPath().toString(), status.isDirectory(), status.getLen(), modified / 1000, modified)
+
+
+@contextmanager
+def _translated(path: str) -> Iterator[None]:
+    """Turn Java's errors into the `OSError`s that local disk would give."""
+    try:
+        yield
+    except Py4JJavaError as error:
+        cause = error.java_exception
+        kind = _ERRORS.get(cause.getClass().getSimpleName(), OSError)
+        while cause.getCause() is not None:
+            cause = cause.getCause()
+        raise kind(f"{path}: {cause.toString().splitlines()[0]}") from error
+    except PySparkException as error:
+        raise OSError(f"{path}: {str(error).splitlines()[0]}") from error

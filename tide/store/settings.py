@@ -1,0 +1,64 @@
+"""Settings as JSON, to be stored and compared."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from numbers import Integral, Real
+from typing import Any
+
+from tide.analysis.algorithm import Algorithm
+from tide.events.table import Traits
+from tide.graph.sampling import Sampling
+from tide.kernels.lanes import LANES
+
+_SELECTING = ("src", "dst", "time", "weight", "kind", "op", "where", "no_self_loops", "self_loops")
+
+
+def graph_settings(samplings: Sequence[Sampling], traits: Traits, reading: Mapping[str, Any]) -> dict[str, Any]:
+    """What decides the graphs, by the names of the options."""
+    sampled = next((sampling for sampling in samplings if sampling.sampled), None)
+    return {
+        "every": str(samplings[0].clock.every),
+        "timezone": samplings[0].clock.timezone,
+        "models": sorted(sampling.model.label for sampling in samplings),
+        "samples": sampled and sampled.sets * LANES,
+        "seed": sampled and sampled.seed,
+        "undirected": not traits.directed,
+        "weighted": traits.weighted,
+    } | {name: plain(reading[name]) for name in _SELECTING if reading.get(name)}
+
+
+def algorithm_settings(algorithms: Sequence[Algorithm]) -> dict[str, Any]:
+    return {algorithm.name: plain(vars(algorithm)) for algorithm in algorithms}
+
+
+def differences(old: Mapping[str, Any], new: Mapping[str, Any], prefix: str = "") -> str:
+    """Each setting that differs, with both its values."""
+    found = []
+    for name in dict.fromkeys([*old, *new]):
+        was, now = old.get(name), new.get(name)
+        if isinstance(was, dict) and isinstance(now, dict) and (name != "analyze" or was.keys() == now.keys()):
+            found.append(differences(was, now, "" if name == "analyze" else f"{name}."))
+        elif was != now:
+            found.append(f"{prefix}{name} was {_shown(was)} and is now {_shown(now)}")
+    return "; ".join(filter(None, found))
+
+
+def plain(value: Any) -> Any:
+    """A value as JSON holds it, the same in every process."""
+    if value is None or isinstance(value, bool | str):
+        return value
+    if isinstance(value, Real):
+        return int(value) if isinstance(value, Integral) else float(value) if math.isfinite(value) else None
+    if isinstance(value, Mapping):
+        return {str(key): plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    if hasattr(value, "isoformat"):
+        return value.isoformat()
+    return getattr(value, "__qualname__", None) or str(value).partition(" at 0x")[0]
+
+
+def _shown(value: Any) -> str:
+    return "not set" if value is None else ", ".join(map(str, value)) if isinstance(value, list | dict) else str(value)
