@@ -21,7 +21,7 @@ from tide.graph.views import Graph
 from tide.models import Decay, Snapshot, Window
 from tide.models.decay import HORIZON_CHANCE
 from tide.results.blocks import head
-from tide.studies.places import require_count, rows_of, scorers
+from tide.studies.places import require_count, rows_of, scorers, where_held
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -105,8 +105,8 @@ def compare(
 
     def ranks(model: Window | Snapshot) -> pa.ChunkedArray:
         other = replace(graph, sampling=replace(graph.sampling, model=model, sets=1))
-        ranked = _analysed(other, algorithm, options).ranked()
-        return ranked.map(lambda block: _ranks(block.table, leaders, ascending)).collect()[0]
+        scores = _analysed(other, algorithm, options)
+        return where_held(scores, graph.moments, lambda table: _ranks(table, leaders, ascending))
 
     table = _flagged(leaders, {"window": ranks(window), "snapshot": ranks(Snapshot())}, top)
     table = events.attributes.joined(table) if events.attributes else table

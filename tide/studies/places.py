@@ -2,13 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from numbers import Integral
+from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tide.analysis.scores import Scores
 from tide.errors import InputError
+from tide.results.blocks import Ranked
+
+T = TypeVar("T")
 
 
 def scorers(table: pa.Table, ascending: bool) -> pa.Table:
@@ -26,6 +33,20 @@ def scorers(table: pa.Table, ascending: bool) -> pa.Table:
 def rows_of(table: pa.Table, vertices: pa.ChunkedArray) -> pa.Table:
     """The table's row for each of the vertices, with nulls where it has none."""
     return table.take(pc.index_in(vertices, table["vertex"].combine_chunks()))
+
+
+def where_held(scores: Scores, times: Sequence[int], function: Callable[..., T]) -> T:
+    """`function` of the `vertex, mean` tables of some times, called in one task so that they stay off the driver."""
+
+    def address(block: Ranked) -> Iterator[tuple[int, Ranked]]:
+        if block.time in times:
+            yield 0, replace(block, table=block.table.select(["vertex", "mean", "rank"]))
+
+    def call(_: int, blocks: Iterator[Ranked]) -> Iterator[T]:
+        runs = sorted(blocks, key=lambda block: block.table["rank"][:1].to_pylist())
+        yield function(*(pa.concat_tables(run.table for run in runs if run.time == time) for time in times))
+
+    return scores.ranked().flat_map(address).exchange(1).map_parts(call).collect()[0]
 
 
 def require_count(value: object, what: str, least: int = 1) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Iterator
+from functools import partial
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
@@ -14,8 +14,7 @@ import pyarrow.compute as pc
 from tide.errors import InputError
 from tide.graph.views import History, View
 from tide.models.lengths import Length
-from tide.results.blocks import Ranked
-from tide.studies.places import require_count, rows_of, scorers
+from tide.studies.places import require_count, rows_of, scorers, where_held
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -49,13 +48,7 @@ def movers(
     view, ascending = scores.view, scores.algorithm.ascending
     _check(k, by, among, ascending)
     times = _span(view, over, start, end)
-
-    def moved(_: int, blocks: Iterator[Ranked]) -> Iterator[pa.Table]:
-        before, after = (block.table for block in sorted(blocks, key=lambda block: block.time))
-        yield changes(before, after, k, rising=rising, by=by, among=among, ascending=ascending)
-
-    pair = scores.ranked().flat_map(lambda block: [(0, block)] * (block.time in times)).exchange(1)
-    (table,) = pair.map_parts(moved).collect()
+    table = where_held(scores, times, partial(changes, k=k, rising=rising, by=by, among=among, ascending=ascending))
     frame = (view.attributes.joined(table) if view.attributes else table).to_pandas()
     frame.attrs.update(start=view.clock.show(times[0]), end=view.clock.show(times[1]))
     return frame
