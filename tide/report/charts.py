@@ -51,7 +51,14 @@ def rank_chart(
         points = [(x(time), y(listed.get(vertex))) for time, listed in zip(times, ranks, strict=True)]
         lines.append(Line(_path(points), points[-1], vertex))
     up = [(y(rank), str(rank)) for rank in _RANK_MARKS if rank <= max(worst, 2)] + [(y(None), "lower")] * unlisted
-    return Chart(lines, _across(clock, times, 6), up, None if complete else x(times[-2]))
+    return Chart(lines, _across(clock, times, 6), up, _unfinished(clock, times, complete))
+
+
+def spark(times: Sequence[int], ranks: Sequence[Mapping[str, int]], vertex: str) -> str:
+    """A path of one vertex's ranks, from its best at the top to its worst at the bottom."""
+    heights = [math.log(listed.get(vertex, max(map(len, ranks)) + 1)) for listed in ranks]
+    x, y = _scale(times[0], times[-1]), _scale(min(heights), max(*heights, min(heights) + 0.1))
+    return _path([(x(time), y(height)) for time, height in zip(times, heights, strict=True)])
 
 
 def measure_chart(
@@ -68,7 +75,7 @@ def measure_chart(
     if stems:
         line = Line("".join(_path([(left, y(0)), (left, top)]) for left, top in means), None)
     up = [(y(mark), _brief(mark)) for mark in marks]
-    return Chart([line], _across(clock, times, 4), up, None if complete else x(times[-2]))
+    return Chart([line], _across(clock, times, 4), up, _unfinished(clock, times, complete))
 
 
 def _scale(first: float, last: float) -> Scale:
@@ -77,6 +84,11 @@ def _scale(first: float, last: float) -> Scale:
 
 def _across(clock: Clock, times: Sequence[int], most: int) -> list[tuple[float, str]]:
     return [(_scale(times[0], times[-1])(time), label) for time, label in time_marks(clock, times, most)]
+
+
+def _unfinished(clock: Clock, times: Sequence[int], complete: bool) -> float | None:
+    start = max(times[-2], clock.start(clock.batch(times[-1] - 1)))
+    return None if complete else _scale(times[0], times[-1])(start)
 
 
 def _path(points: Sequence[Point]) -> str:

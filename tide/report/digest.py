@@ -13,7 +13,7 @@ from tide.analysis.scores import Scores
 from tide.errors import InputError
 from tide.graph.views import View
 from tide.models import Clock, Decay, Window
-from tide.report.ties import ties_among
+from tide.report.excerpts import arrivals, last_tops, ties_among
 from tide.report.wording import display_names, shown
 from tide.studies.places import scorers
 
@@ -24,6 +24,7 @@ RANKED_TIMES = 72  # the newest times, whose rankings are kept
 OLDER_TIMES = 128  # at most so many earlier ones keep their measures
 # These give the chance of belonging to something, so their first rows are no leaders.
 STRUCTURAL = ("components", "strong_components", "communities")
+_RELATIVE = ("distance", "spread")  # these rank by nearness to the sources, so they lead a page only if alone
 _FORMAT = 1
 
 
@@ -91,6 +92,11 @@ class Digest:
         """From each model's scores by algorithm. `health` is facts about the run, where a dict is a group of them."""
         if not (results and all(results.values())):
             raise InputError("A report needs the scores of at least one algorithm.")
+        everything = [scores.view for model in results.values() for scores in model.values()]
+        if len({view.clock for view in everything}) > 1:
+            raise InputError("The scores in one report must have the same batch length and time zone.")
+        if any(len({scores.view.moments for scores in model.values()}) > 1 for model in results.values()):
+            raise InputError("In a report, the scores under one model must be of the same times.")
         views = {label: next(iter(scores.values())).view for label, scores in results.items()}
         labels = sorted(views, key=lambda label: not views[label].sampling.sampled)
         view = views[labels[0]]
@@ -160,14 +166,8 @@ Heads = dict[str, dict[int, pa.Table]]  # by algorithm, then by time
 
 def _heads(results: Mapping[str, Scores], times: int) -> Heads:
     """The first rows of the last few times, for each algorithm that ranks vertices."""
-
-    def last(scores: Scores) -> dict[int, pa.Table]:
-        first = scores.view.moments[-times:][0]
-        recent = scores.ranked(TOP).flat_map(lambda block: [block] if block.time >= first else [])
-        return {block.time: block.table for block in recent.collect()}
-
-    ranking = {name: scores for name, scores in results.items() if scores.schema is not None and name not in STRUCTURAL}
-    return {name: last(scores) for name, scores in ranking.items()}
+    names = [name for name, scores in results.items() if scores.schema is not None and name not in STRUCTURAL]
+    return {name: last_tops(results[name], TOP, times) for name in sorted(names, key=_RELATIVE.__contains__)}
 
 
 def _ranking(table: pa.Table) -> Ranking:
@@ -182,9 +182,9 @@ def _moments(view: View, results: Mapping[str, Scores], heads: Heads) -> list[Mo
         if measure.time in measures and measure.measure != "complete":
             measures[measure.time][measure.measure] = [measure.mean, measure.low, measure.high]
     moments = []
-    for time, found in measures.items():
+    for (time, found), count in zip(measures.items(), arrivals(view, list(measures)), strict=True):
         if clock.start(clock.batch(time)) == time:
-            found["arrivals"] = [float(census.counts[census.batches == clock.batch(time) - 1].sum())] * 3
+            found["arrivals"] = [count] * 3
         tables = {name: by_time[time] for name, by_time in heads.items() if time in by_time}
         rankings = {name: _ranking(scorers(table, results[name].algorithm.ascending)) for name, table in tables.items()}
         moments.append(Moment(time, bool(census.complete(clock, time)), found, rankings))

@@ -25,6 +25,7 @@ def _environment() -> jinja2.Environment:
         number=wording.number,
         ordinal=wording.ordinal,
         heading=wording.title,
+        measure_title=wording.measure_title,
         meaning=wording.meaning,
         shown=wording.shown,
         percent=lambda value: f"{value:.1f}%",

@@ -7,29 +7,22 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
+from os import PathLike
+from pathlib import Path
 from typing import Any
 
 from tide import __version__
-from tide.report.charts import Chart, Line, measure_chart, rank_chart
+from tide.analysis.scores import Scores
+from tide.errors import InputError
+from tide.report.charts import Chart, measure_chart, rank_chart, spark
 from tide.report.digest import DRAWN, Digest, Row
 from tide.report.drawing import draw
 from tide.report.findings import Findings
 from tide.report.markup import fill
-from tide.report.wording import number, shown, title, when
+from tide.report.wording import measure_title, number, period, shown, title, when
 
-_LINES = 5  # leaders in the chart of ranks
+_LINES = 4  # leaders in the chart of ranks
 _MOST_CHARTS, _MOST_FACTS = 12, 60
-_TITLES = {
-    "arrivals": "Events in the batch",
-    "events": "Events so far",
-    "edges": "Edges in the aggregate graph",
-    "components.count": "Separate groups (components)",
-    "components.largest": "Size of the largest group",
-    "strong_components.count": "Strong components",
-    "strong_components.largest": "Size of the largest strong component",
-    "communities.count": "Communities",
-    "communities.modularity": "How distinct the communities are (modularity)",
-}
 _WARNINGS = {"late_rows": "Rows that came late", "skipped_rows": "Rows that were skipped"}
 
 
@@ -41,6 +34,18 @@ class Gauge:
     title: str
     now: list[float]
     chart: Chart | None
+
+
+def write_report(path: str | PathLike, *results: Scores | Mapping[str, Scores], simulated: bool = False) -> None:
+    """Write the page that `tide run` publishes, of any scores of one stream, such as those that `analyze` gives."""
+    by_model: dict[str, dict[str, Scores]] = {}
+    for result in results:
+        for scores in result.values() if isinstance(result, Mapping) else [result]:
+            if not isinstance(scores, Scores):
+                raise InputError(f"A report is made of scores, as from tide.katz, not {type(scores).__name__}.")
+            if by_model.setdefault(scores.view.model.label, {}).setdefault(scores.name, scores) is not scores:
+                raise InputError(f"A report takes {scores.name} under {scores.view.model.label} just once.")
+    Path(path).write_text(render(Digest.of(by_model, simulated=simulated)), encoding="utf-8")
 
 
 def render(digest: Digest) -> str:
@@ -60,6 +65,7 @@ def render(digest: Digest) -> str:
         newest=newest,
         version=__version__,
         when=partial(when, digest.clock),
+        period=partial(period, digest.clock),
         label=lambda vertex: digest.names.get(vertex, vertex),
         bars=_bars,
         ranks=_ranks(found, list(lines)),
@@ -85,9 +91,10 @@ def _ranks(found: Findings, vertices: list[str]) -> Chart | None:
     return rank_chart(found.digest.clock, times, found.trail, vertices, found.ranked[-1].complete)
 
 
-def _sparks(found: Findings, vertices: list[str]) -> dict[str, Line]:
-    chart = _ranks(found, vertices)
-    return {line.vertex: line for line in chart.lines} if chart else {}
+def _sparks(found: Findings, vertices: list[str]) -> dict[str, str]:
+    last = max(12, 3 * found.digest.look_back)
+    times = [moment.time for moment in found.ranked[-last:]]
+    return {vertex: spark(times, found.trail[-last:], vertex) for vertex in vertices}
 
 
 def _gauge(digest: Digest, name: str) -> Gauge:
@@ -97,19 +104,14 @@ def _gauge(digest: Digest, name: str) -> Gauge:
     if len(known) > 1:
         complete = newest.complete or newest.time not in known
         chart = measure_chart(digest.clock, list(known), list(known.values()), complete, stems=name == "arrivals")
-    return Gauge(name, _title(name), newest.measures[name], chart)
-
-
-def _title(measure: str) -> str:
-    algorithm, _, own = measure.partition(".")
-    return _TITLES.get(measure) or f"{title(algorithm)}: {shown(own).replace('_', ' ')}"
+    return Gauge(name, measure_title(name), newest.measures[name], chart)
 
 
 def _facts(digest: Digest, measures: list[str]) -> dict[str, dict[str, str]]:
     """Tables by heading: the plain items of the health, then each group of them."""
     groups = {title(key): value for key, value in digest.health.items() if isinstance(value, Mapping)}
     run = {title(key): value for key, value in digest.health.items() if not isinstance(value, Mapping)}
-    run |= {_title(name): digest.moments[-1].measures[name][0] for name in measures}
+    run |= {measure_title(name): digest.moments[-1].measures[name][0] for name in measures}
     return {
         heading: {shown(key): _fact(value) for key, value in islice(facts.items(), _MOST_FACTS) if _given(value)}
         for heading, facts in ({"This run": run} | groups).items()

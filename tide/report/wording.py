@@ -21,9 +21,21 @@ _STEPS = (
     "1s 5s 15s 1min 5min 15min 30min 1h 2h 3h 6h 12h 1d 2d 1w 2w 1mo 2mo 3mo 6mo 12mo 24mo 60mo 120mo 600mo 60000mo"
 )
 _TITLES = {"katz": "Katz centrality", "pagerank": "PageRank", "hits": "HITS", "core": "Core number"}
+_MEASURES = {
+    "arrivals": "Events in the batch",
+    "events": "Events so far",
+    "edges": "Edges in the aggregate graph",
+    "components.count": "Separate groups (components)",
+    "components.giant": "Members of the largest component",
+    "strong_components.count": "Strong components",
+    "strong_components.giant": "Members of the largest strong component",
+    "communities.count": "Communities in a sample",
+    "communities.consensus": "Communities that the samples agree on",
+    "communities.modularity": "How distinct the communities are (modularity)",
+}
 _MEANINGS = {
-    "degree": "The number of interactions that each one has.",
-    "expected_degree": "The interactions that each one has, with older ones counting for less.",
+    "degree": "Each one's interactions: by default, how many it receives.",
+    "expected_degree": "Each one's interactions, with older ones counting for less.",
     "katz": "Attention received, counting for more when it comes from those who get attention themselves.",
     "pagerank": "Each one's share of all attention, as it is passed along from one to the next.",
     "betweenness": "How often each one lies on the shortest way between two others.",
@@ -52,6 +64,8 @@ def number(value: float, figures: int = 3) -> str:
     >>> [number(value) for value in (1234567.8, 12.345, 0.00012345, 3.0, 5e22)]
     ['1,234,568', '12.3', '0.000123', '3', '5e+22']
     """
+    if math.isnan(value):
+        return "none"
     return f"{value:,.0f}" if 10 ** (figures - 1) <= abs(value) < 1e12 else f"{value:.{figures}g}"
 
 
@@ -64,9 +78,14 @@ def ordinal(rank: int) -> str:
 
 
 def title(name: str) -> str:
-    """The heading for an algorithm, a measure or a key of the run's health."""
+    """The heading for an algorithm, or for a key of the run's health."""
     words = re.sub("[._]", " ", shown(name))
     return _TITLES.get(name, words[:1].upper() + words[1:])
+
+
+def measure_title(measure: str) -> str:
+    algorithm, _, own = measure.partition(".")
+    return _MEASURES.get(measure) or f"{title(algorithm)}: {shown(own).replace('_', ' ')}"
 
 
 def meaning(algorithm: str) -> str:
@@ -84,6 +103,12 @@ def when(clock: Clock, time: int) -> str:
         return day
     precision = "auto" if moment.second or moment.microsecond else "minutes"
     return f"{day}, {moment.time().isoformat(precision)}"
+
+
+def period(clock: Clock, first: int, last: int) -> str:
+    """From one time to another, naming a day once."""
+    start, end = when(clock, first), when(clock, last)
+    return f"{start} to {end.removeprefix(start.partition(', ')[0] + ', ')}"
 
 
 def round_numbers(low: float, high: float, most: int, whole: bool = False) -> list[float]:
@@ -109,7 +134,7 @@ def time_marks(clock: Clock, times: Sequence[int], most: int) -> list[tuple[int,
         return [(int(mark), str(mark)) for mark in marks if first <= mark <= last]
     clocks = [Clock.of(step, clock.timezone) for step in _STEPS.split()]
     step = next(
-        c for c in clocks if c.every.span >= min(clock.every.span, DAY) and (last - first) / c.every.span < most
+        c for c in clocks if c.every.span >= min(int(clock.every.span), DAY) and (last - first) / c.every.span < most
     )
     ticks = [step.start(batch) for batch in range(step.batch(first - 1) + 1, step.batch(last) + 1)] or [last]
     return [(tick, _mark(clock.value(tick), int(step.every.span))) for tick in ticks]

@@ -1,0 +1,99 @@
+"""How events, graphs, histories and scores show themselves in a notebook."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tide.analysis.scores import Scores
+from tide.events.table import Op
+from tide.graph.stream import Events
+from tide.graph.views import Graph, View
+from tide.report.excerpts import edge_counts, last_tops
+from tide.report.markup import fill
+from tide.report.wording import measure_title, number, period, shown, title, when
+from tide.results.blocks import head
+
+_ROWS, _COLUMNS = 10, 16
+
+
+def describe(thing: Events | View | Scores) -> str:
+    """A few facts and the first rows, as HTML."""
+    if isinstance(thing, Scores):
+        return _scores(thing)
+    return _events(thing) if isinstance(thing, Events) else _view(thing)
+
+
+def _events(events: Events) -> str:
+    def glance(table: pa.Table) -> list[tuple[int, pa.Table, pa.Table]]:
+        ends = pa.table({"time": list(pc.min_max(table["time"]).values())})
+        return [(len(table), ends, head(table, _ROWS // 2))] if len(table) else []
+
+    glances, traits = events.table.parts.flat_map(glance).collect(), events.traits
+    kind = ["directed" if traits.directed else "undirected"] + ["weighted"] * traits.weighted
+    heading = f"{sum(count for count, _, _ in glances):,} {', '.join(kind)} events"
+    if not glances:
+        return _summary(heading, {})
+    counts, ends, heads = zip(*glances, strict=True)
+    span = pc.min_max(_zoned(pa.concat_tables(ends), traits.timezone)["time"])
+    facts = {"Time": " to ".join(str(end.as_py()) for end in span.values())}
+    if events.attributes:
+        facts["Attributes"] = ", ".join(events.attributes.table.column_names)
+    rows = _zoned(head(pa.concat_tables(heads), _ROWS // 2), traits.timezone)
+    if "op" in rows.column_names:
+        rows = rows.drop_columns("op").append_column("op", [[Op(op).name.lower() for op in rows["op"].to_pylist()]])
+    return _summary(heading, facts | _engine(events), rows, "The first rows." * (sum(counts) > len(rows)))
+
+
+def _view(view: View) -> str:
+    kind = "Graph" if isinstance(view, Graph) else f"History of {len(view.moments):,} times"
+    (edges,) = edge_counts(view, view.moments[-1:])
+    size = "Edges in the aggregate graph" if view.sampling.sampled else "Edges"
+    return _summary(kind, _setting(view) | {size + " at the end" * (len(view.moments) > 1): f"{edges:,}"})
+
+
+def _scores(scores: Scores) -> str:
+    view, last = scores.view, scores.view.moments[-1]
+    facts = _setting(view)
+    for measure in scores.measures:
+        if measure.time == last and "." in measure.measure:
+            error = f" ± {number(measure.high - measure.mean, 2)}" if measure.high > measure.low else ""
+            facts[measure_title(measure.measure)] = number(measure.mean) + error
+    if scores.schema is None:
+        return _summary(title(scores.name), facts)
+    rows = last_tops(scores, _ROWS)[last]
+    note = f"The top{' at the last time' * (len(view.moments) > 1)}. "
+    if view.sampling.sampled:
+        note += "Low to high is the simulation error, at 95%."
+    else:
+        rows = rows.drop_columns(["stderr", "low", "high"])
+    rows = rows.select(["rank", *(name for name in rows.column_names if name != "rank")])
+    return _summary(title(scores.name), facts, _zoned(rows, view.clock.timezone), note)
+
+
+def _setting(view: View) -> dict[str, str]:
+    clock, first, last = view.clock, view.moments[0], view.moments[-1]
+    time = (when(clock, last) if first == last else period(clock, first, last)) + f" {clock.timezone}" * clock.calendar
+    time += "" if view.census.complete(clock, last) else " (the last batch is incomplete)"
+    return {"Time": time.removeprefix("time "), "Model": view.sampling.description} | _engine(view)
+
+
+def _engine(thing: Events | View) -> dict[str, str]:
+    return {"Engine": "Spark"} if thing.engine.spark else {}
+
+
+def _zoned(table: pa.Table, zone: str) -> pa.Table:
+    dated = pa.timestamp("us", zone)
+    return table.cast(pa.schema(f.with_type(dated) if pa.types.is_timestamp(f.type) else f for f in table.schema))
+
+
+def _summary(heading: str, facts: dict[str, str], rows: pa.Table | None = None, note: str = "") -> str:
+    columns = {} if rows is None else dict(list(rows.to_pydict().items())[:_COLUMNS])
+    cells = [[shown(value) if name == "time" else _cell(value) for value in column] for name, column in columns.items()]
+    return fill("summary.html", heading=heading, facts=facts, names=columns, rows=zip(*cells, strict=True), note=note)
+
+
+def _cell(value: Any) -> str:
+    return "" if value is None else number(value, 4) if isinstance(value, float) else shown(value)

@@ -1,0 +1,197 @@
+"""Altair charts for notebooks. Each can be changed further, as any Altair chart can."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+import altair as alt
+import numpy as np
+import pyarrow as pa
+
+from tide.analysis.scores import Scores
+from tide.errors import InputError
+from tide.graph.vertices import id_texts
+from tide.graph.views import History, View
+from tide.models import Clock, Decay
+from tide.report.digest import STRUCTURAL
+from tide.report.excerpts import arrivals, edge_counts, last_tops, rows_about
+from tide.report.wording import display_names, measure_title, shown, title, when
+from tide.studies.places import require_count
+
+_WIDTH, _BLUE = 560, "#1f63c6"
+_MOST_SIZES = 200  # times at which a history's graph is measured
+_ERROR = "simulation error (95%)"
+
+
+def plot_scores(
+    scores: Scores, *, top: int | None = None, vertices: Any = None, y: str = "mean", measure: Any = None
+) -> Any:
+    """The `top` vertices of the last time, or the given `vertices`: bars for a graph, and lines for a history.
+
+    Lines show the `mean`, or with `y="rank"` the rank. `measure` names one or more of the summary's measures to show
+    instead, which is the default for components and communities.
+    """
+    if y not in ("mean", "rank"):
+        raise InputError(f"y must be 'mean' or 'rank', not {y!r}.")
+    whole = scores.schema is None or (scores.name in STRUCTURAL and top is None and vertices is None)
+    if measure is not None or whole:
+        return _measures(scores, [measure] if isinstance(measure, str) else measure)
+    over_time = len(scores.view.moments) > 1
+    if vertices is None:
+        top = (6 if over_time else 10) if top is None else top
+        require_count(top, "top")
+        vertices = last_tops(scores, top)[scores.view.moments[-1]]["vertex"].to_pylist()
+    ids, tables = id_texts(vertices).to_pylist(), rows_about(scores, vertices)
+    labels = _labels(ids, pa.concat_tables(tables.values()))
+    # A vertex that is not in the graph scores 0, but has neither a rank nor a distance.
+    absent = dict.fromkeys(("mean", "low", "high"), None if scores.algorithm.ascending else 0) | {"rank": None}
+    rows = []
+    for time, table in tables.items():
+        found = {str(row.pop("vertex")): row for row in table.select(["vertex", *absent]).to_pylist()}
+        rows += [{"time": _x(scores.view.clock, time), "vertex": labels[i]} | found.get(i, absent) for i in ids]
+    return (_lines if over_time else _bars)(scores, _chart(rows), list(labels.values()), y)
+
+
+def plot_history(history: History) -> Any:
+    """The events in each batch, and the edges in the graph."""
+    clock, times = history.clock, history.moments
+    some = times[:: -math.ceil(len(times) / _MOST_SIZES)][::-1]
+
+    def counts(name: str, times: Sequence[int], values: list[int]) -> Any:
+        chart = _chart([{"time": _x(clock, time), "count": n} for time, n in zip(times, values, strict=True)])
+        return chart.encode(_across(clock), alt.Y("count:Q", title=None)).properties(height=130, title=_panel(name))
+
+    thickness = min(8, max(1, 0.7 * _WIDTH * int(clock.every.span) / (times[-1] - times[0] or 1)))
+    events = counts(measure_title("arrivals"), times, arrivals(history, times)).mark_bar(size=thickness, color=_BLUE)
+    size = measure_title("edges") if history.sampling.sampled else "Edges in the graph"
+    edges = counts(size, some, edge_counts(history, some)).mark_line(color=_BLUE, point=len(some) < 3)
+    return alt.vconcat(events, edges, title=_heading("History", history)).resolve_scale(x="shared")
+
+
+def plot_decay(decay: Decay, *, every: Any = None, batches: int | None = None) -> Any:
+    """An event's chance by its age, up to `batches` or until it is below 1%. With `every`, ages are lengths of time."""
+    life = decay.half_life
+    clock = Clock.of(every if every is not None else f"1{life.unit}" if life else 1)
+    decay.check(clock)
+    batches = decay.age_below(0.01, clock) or 100 if batches is None else batches
+    require_count(batches, "batches")
+    # Without a batch length, a half-life is a smooth curve.
+    ages = np.linspace(0, batches, 201)
+    ages = ages if life and every is None else np.unique(ages.astype(np.int64))
+    pairs = zip((ages * float(clock.every.amount)).tolist(), decay.chance(ages, clock).tolist(), strict=True)
+    unit = clock.every.unit or ("batches" if every is None and not life else "steps")
+    chart = _chart([{"age": age, "chance": chance} for age, chance in pairs])
+    return (
+        chart.mark_line(color=_BLUE, point=alt.OverlayMarkDef(color=_BLUE) if len(ages) < 40 else False)
+        .encode(
+            alt.X("age:Q", title=f"age ({unit})"),
+            alt.Y("chance:Q", title="chance of being in a sample", scale=alt.Scale(domain=[0, 1])),
+            tooltip=["age:Q", alt.Tooltip("chance:Q", format=".3~g")],
+        )
+        .properties(height=200, title=alt.Title(_text(decay.label.capitalize()), anchor="start"))
+    )
+
+
+def _bars(scores: Scores, chart: Any, order: list[str], y: str) -> Any:
+    chart = chart.encode(alt.Y("vertex:N", sort=order, title=None), tooltip=_tooltip("vertex:N", "rank:Q"))
+    bars = chart.mark_bar(color=_BLUE, opacity=0.6).encode(alt.X("mean:Q", title="score"))
+    layers = [bars, chart.mark_rule(size=2).encode(x="low:Q", x2="high:Q")][: 1 + scores.view.sampling.sampled]
+    return alt.layer(*layers, title=_heading(title(scores.name), scores.view, "Lines"))
+
+
+def _lines(scores: Scores, chart: Any, order: list[str], y: str) -> Any:
+    view = scores.view
+    scale = alt.Scale(domain=order, scheme="tableau10" if len(order) <= 10 else "tableau20")
+    color = alt.Color("vertex:N", scale=scale, legend=alt.Legend(title=None, symbolOpacity=1))
+    chart = chart.encode(_across(view.clock), color).properties(height=280)
+    if y == "rank":
+        axis = alt.Axis(values=[step * 10**power for power in range(9) for step in (1, 2, 5)])
+        ranks = alt.Y("rank:Q", axis=axis, scale=alt.Scale(type="log", reverse=True, domainMin=1, nice=False))
+        layers = [chart.mark_line().encode(ranks, tooltip=_tooltip("vertex:N", "rank:Q"))]
+    else:
+        layers = _banded(chart, view, "score", _tooltip("vertex:N", "rank:Q"))
+    return alt.layer(*layers, title=_heading(title(scores.name), view, "Bands" * (y == "mean")))
+
+
+def _measures(scores: Scores, wanted: Sequence[str] | None) -> Any:
+    view, known = scores.view, list(dict.fromkeys(measure.measure for measure in scores.measures))
+    names = [name for name in known if "." in name] if wanted is None else []
+    for name in wanted or ():
+        names.append(name if name in known else f"{scores.name}.{name}")
+        if names[-1] not in known:
+            raise InputError(f"{scores.name} has no measure {name!r}. It has: {', '.join(known)}.")
+    panels = []
+    for name in names:
+        chart = _chart([m._asdict() | {"time": _x(view.clock, m.time)} for m in scores.measures if m.measure == name])
+        if len(view.moments) > 1:
+            chart = chart.encode(_across(view.clock), color=alt.value(_BLUE)).properties(height=130)
+            layers = _banded(chart, view, None, _tooltip())
+        else:
+            bar = chart.mark_bar(color=_BLUE, opacity=0.6).encode(alt.X("mean:Q", title=None), tooltip=_tooltip())
+            layers = [bar, chart.mark_rule(size=2).encode(x="low:Q", x2="high:Q")]
+        panels.append(alt.layer(*layers, title=_panel(measure_title(name))))
+    marks = "Bands" if len(view.moments) > 1 else "Lines"
+    return alt.vconcat(*panels, title=_heading(title(scores.name), view, marks))
+
+
+def _banded(chart: Any, view: View, axis: str | None, tooltip: list[Any]) -> list[Any]:
+    line = chart.mark_line().encode(alt.Y("mean:Q", title=axis), tooltip=tooltip)
+    band = chart.mark_area(opacity=0.2).encode(alt.Y("low:Q", title=axis), y2="high:Q")
+    return [band, line] if view.sampling.sampled else [line]
+
+
+def _chart(rows: list[dict[str, Any]]) -> Any:
+    """Plain values, which have no limit on their rows. JSON has no NaN."""
+    known = [{key: value for key, value in row.items() if not _undefined(value)} for row in rows]
+    return alt.Chart({"values": known}, width=_WIDTH)
+
+
+def _undefined(value: Any) -> bool:
+    return isinstance(value, float) and not math.isfinite(value)
+
+
+def _tooltip(*fields: str) -> list[Any]:
+    return [*fields, *(alt.Tooltip(f"{name}:Q", format=",.4~r") for name in ("mean", "low", "high"))]
+
+
+def _heading(text: str, view: View, marks: str = "") -> Any:
+    clock, last = view.clock, view.moments[-1]
+    notes = [view.sampling.description + (f", at {when(clock, last)}" if len(view.moments) == 1 else "")]
+    extra = [f"{marks} show {_ERROR}."] * bool(marks and view.sampling.sampled)
+    extra += ["The last batch is incomplete."] * (not view.census.complete(clock, last))
+    return alt.Title(
+        _text(text), subtitle=list(map(_text, notes + [" ".join(extra)] * bool(extra))), anchor="start", offset=12
+    )
+
+
+def _panel(text: str) -> Any:
+    return alt.Title(_text(text), anchor="start", frame="group", fontSize=12, fontWeight="normal")
+
+
+def _x(clock: Clock, time: int) -> float:
+    """What the zone's clocks read, as if it were UTC: a chart would otherwise use the zone of the reader's browser."""
+    moment = clock.value(time)
+    return moment.replace(tzinfo=UTC).timestamp() * 1000 if isinstance(moment, datetime) else moment
+
+
+def _across(clock: Clock) -> Any:
+    if clock.calendar:
+        return alt.X("time:T", title=f"time ({clock.timezone})", scale=alt.Scale(type="utc"))
+    return alt.X("time:Q", scale=alt.Scale(zero=False, nice=False), axis=alt.Axis(tickMinStep=1))
+
+
+def _labels(ids: list[str], table: pa.Table) -> dict[str, str]:
+    """Display names, with the id where two have the same."""
+    known = display_names(table)
+    names = {i: known.get(shown(i), shown(i)) for i in ids}
+    uses = Counter(names.values())
+    return {i: _text(name if uses[name] == 1 else f"{name} ({shown(i)})") for i, name in names.items()}
+
+
+def _text(text: str) -> str:
+    """Altair puts its data in a script element unescaped, so an invisible joiner keeps `</script>` from ending that."""
+    return text.replace("<", "<\N{WORD JOINER}")
