@@ -107,16 +107,11 @@ def test_an_empty_graph_gives_no_rows():
     assert tide.spread(snapshot([(1, 2, 5)], at=0), 1, probability=0.5).to_pandas().empty
 
 
-def test_one_unknown_source_among_others_is_named(caplog):
-    assert tide.spread(snapshot([("a", "b", 0)]), ["a", "typo"]).to_pandas()["mean"].sum() == 2
-    assert "'typo'" in caplog.text
-
-
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
         ({"sources": []}, "sources"),
-        ({"sources": "typo"}, "'typo'"),
+        ({"sources": ["a", "typo"]}, "'typo'"),
         ({"probability": 2}, "probability"),
         ({"probability": math.nan}, "probability"),
         ({"direction": "up"}, "direction"),

@@ -10,22 +10,20 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from tide.algorithms.sources import as_sources, check_sources
 from tide.analysis.algorithm import Algorithm, require
 from tide.analysis.running import run_one
 from tide.analysis.scores import Scores
 from tide.engines.threads import in_threads
-from tide.errors import InputError
 from tide.graph.aggregate import Aggregate
 from tide.graph.pieces import Piece
 from tide.graph.sampling import Held
-from tide.graph.vertices import NOBODY, id_texts
 from tide.graph.views import View
 from tide.kernels import sampling as draws
 from tide.kernels.hashing import scramble
 from tide.kernels.lanes import unpack
 from tide.kernels.spread import cascade
 from tide.models.clock import EARLIEST
-from tide.notices import notice
 from tide.results.blocks import Measure
 from tide.results.estimates import Estimates, Moments
 
@@ -60,7 +58,7 @@ def spread(
     2      c   1.0      3.0
     3      d   0.0      NaN
     """
-    return run_one(graph, Spread(_texts(sources), direction, same_time, probability, _texts(stop), start))
+    return run_one(graph, Spread(as_sources(sources), direction, same_time, probability, as_sources(stop), start))
 
 
 @dataclass(frozen=True)
@@ -75,13 +73,12 @@ class Spread(Algorithm):
     start: Any = ""
 
     def bind(self, view: View, previous: Algorithm | None) -> Algorithm:
-        bound = replace(self, sources=_texts(self.sources), stop=_texts(self.stop))
-        require(bool(bound.sources), self, "sources", "one or more vertices")
+        bound = replace(self, sources=as_sources(self.sources), stop=as_sources(self.stop))
         require(self.direction in _FORWARD + _BACKWARD, self, "direction", "forward or backward")
         require(isinstance(self.probability, Real) and 0 <= self.probability <= 1, self, "probability", "from 0 to 1")
         if self.start not in (None, ""):
             view.clock.parse(self.start, "spread.start")
-        _check_known(view, bound.sources, bound.stop)
+        check_sources(self, bound.sources, view)
         return bound
 
     def bounds(self, view: View) -> tuple[float, float]:
@@ -183,20 +180,3 @@ def _drawn(keys: np.ndarray, levels: np.ndarray, salt: np.uint64) -> np.ndarray:
     masks = np.empty(len(keys), np.uint16)
     draws.draw_masks(keys, levels, salt, draws.prefixes(), masks)
     return masks
-
-
-def _texts(ids: Any) -> tuple[str, ...]:
-    return () if ids is None else tuple(id_texts(ids).to_pylist())
-
-
-def _check_known(view: View, sources: tuple[str, ...], stop: tuple[str, ...]) -> None:
-    """A misspelt id must not pass for a vertex that reaches nobody. A graph that has advanced may have dropped it."""
-    ids = id_texts(sources + stop)
-    found = view.logs.map(lambda log: (log.vertices.find(ids) != NOBODY, log.forgotten)).collect()
-    known = np.any([flags for flags, _ in found], axis=0)
-    unknown = ids.filter(~known).to_pylist()
-    listed = ", ".join(map(repr, unknown[:5])) + ", ..." * (len(unknown) > 5)
-    if not known[: len(sources)].any() and not any(forgotten for _, forgotten in found):
-        raise InputError(f"None of spread.sources is in any event. There is no vertex {listed}.")
-    if unknown:
-        notice(f"spread: the graph has no vertex {listed}.")

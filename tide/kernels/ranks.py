@@ -1,0 +1,46 @@
+"""Ranking each lane by itself, with one plain sort of integers for a lane.
+
+A key is a value's float64 bits, turned so that keys sort best first, with the lowest `bits` given to its place in the
+order of ids. A float32 or a count has nothing in those bits, so the sorted keys alone give the whole table.
+"""
+
+import numpy as np
+
+from tide.kernels.compiling import kernel
+
+_SIGN = np.uint64(1 << 63)
+_NAN = np.uint64(0x7FF8 << 48)  # sorts after infinity
+
+
+@kernel
+def pack_keys(
+    values: np.ndarray,
+    present: np.ndarray,
+    numbers: np.ndarray,
+    sign: float,
+    bits: int,
+    cursors: np.ndarray,
+    keys: np.ndarray,
+) -> bool:
+    """Write, from each lane's cursor on, the keys of the `numbers` that it has. Returns whether no digit was lost."""
+    low, lost = np.uint64((1 << bits) - 1), np.uint64(0)
+    for place in range(len(numbers)):
+        vertex = numbers[place]
+        for lane in range(len(cursors)):
+            if present[vertex] >> lane & 1:
+                value = sign * values[vertex, lane] + 0.0
+                word = np.float64(value).view(np.uint64) if value == value else _NAN
+                lost |= word & low
+                word ^= np.uint64(np.int64(word) >> 63) | _SIGN
+                keys[np.uint64(cursors[lane])] = word & ~low | np.uint64(place)
+                cursors[lane] += 1
+    return lost == 0
+
+
+@kernel
+def unpack_keys(keys: np.ndarray, sign: float, bits: int, places: np.ndarray, values: np.ndarray) -> None:
+    """The place and the value in each key."""
+    low = np.uint64((1 << bits) - 1)
+    for i in range(len(keys)):
+        word = keys[i] ^ (np.uint64(np.int64(~keys[i]) >> 63) | _SIGN)
+        places[i], values[i] = keys[i] & low, sign * np.uint64(word & ~low).view(np.float64) + 0.0
