@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from tide.algorithms.program import VertexProgram
 
 _MARGIN = 0.7  # of `tol`, which leaves room for rounding and for scaling the result
-_FEW = 0.25  # the share of the vertices up to which the unsettled ones are iterated by themselves
+_FEW = 0.35  # the share of the vertices up to which the unsettled ones are iterated by themselves
 _LOCAL_PASSES = 100
 
 
@@ -38,23 +38,27 @@ class Iteration:
         self.program, self.bulk = program, bulk
         dtype = np.dtype(dtype or program.precision(bulk))
         real: Any = np.dtype(np.float32 if dtype == np.float32 else np.float64)
-        functions = tuple(getattr(type(program), name) for name in ("initial", "message", "update", "pool"))
-        reads = {name for function in functions for name in function.__code__.co_names}
-        cached = all(function.__module__.startswith("tide.") for function in functions)
-        self._sweep = kernels.compile_sweep(functions, tuple(program.options), program.combine, program.edge, cached)
+        code, reads = program.code, program.code.reads
+        options = tuple(program.options)
+        self._sweep = kernels.compile_sweep(code.functions, options, program.combine, program.edge, code.cached)
         self._options = tuple(real.type(v) if isinstance(v, float) else v for v in program.options.values())
         self._edges = bulk.indptr, bulk.src, bulk.mask, bulk.weights(dtype)
+        # Built-in programs read self-loops only as a short cut, which is not worth a pass where they are rare.
+        looped = "loops" in reads and (not code.cached or getattr(bulk.aggregate, "has_many_loops", False))
         self._facts = (
             bulk.present,
-            bulk.aggregate.order if "id" in reads else np.empty(0, np.uint32),
+            program.ids(bulk) if "id" in reads else np.empty(0, np.int64),
             bulk.in_degree().astype(real, copy=False) if "in_degree" in reads else np.empty((0, LANES), real),
             bulk.out_degree().astype(real, copy=False) if "out_degree" in reads else np.empty((0, LANES), real),
             np.array(program.values(bulk), real) if "value" in reads else np.empty(0, real),
+            bulk.loops(True).in_degree().astype(real, copy=False) if looped else np.empty((0, LANES), real),
         )
         self._cells = rows(3 * kernels.GROUP, dtype, zeroed=True).reshape(3, -1)
         self._floats = rows((kernels.WORST + 1) * kernels.GROUP, real).reshape(-1, kernels.CELLS)
         self._floats[:] = np.nan  # so that a fact which was not seen to be read cannot pass for a right one
-        self._ids = np.zeros(kernels.CELLS, np.int64)
+        self._floats[kernels.LOOPS] = 0
+        self._grace = np.zeros(len(bulk), np.int8)
+        self._ids = np.zeros(kernels.CELLS + kernels.GROUP, np.int64)
         self._sums = np.zeros((2, kernels.CELLS))
         self._by_lane = self._floats.reshape(-1, kernels.GROUP, LANES)
         self._by_lane[kernels.COUNT] = bulk.sizes
@@ -77,12 +81,16 @@ class Iteration:
         """The change in a step that leaves an error within `tol`: the error is r / (1 - r) times it, at rate r."""
         if self._exact:
             return 0.0
-        rate = self.program.rate or max(0.5, self.ratio)
+        rate = self.program.contraction or max(0.5, self.ratio)
         return max(self._noise, _MARGIN * self.program.tol * (1 - rate) / rate if rate < 1 else 0.0)
 
     @property
     def settled(self) -> bool:
         return self.change <= self.allowed_change
+
+    @property
+    def few_move(self) -> bool:
+        return len(self.moving) <= _FEW * len(self.bulk)
 
     def step(self, pooled: np.ndarray | None = None) -> None:
         """One step of every vertex, with the last step's pooled sums unless others are given."""
@@ -94,10 +102,10 @@ class Iteration:
 
     def settle_stragglers(self) -> None:
         """If few vertices still move, as in a small closed cycle, iterate just those. The next step checks them."""
-        if len(self.moving) <= _FEW * len(self.bulk):
-            edges = self.bulk.indptr[self.moving + 1] - self.bulk.indptr[self.moving]
-            few = self.moving if edges.sum() <= _FEW * len(self.bulk.mask) else self.moving[edges <= 4 * LANES]
-            self._call(kernels.UPDATE, few, _LOCAL_PASSES, self.allowed_change / 4)
+        if self.few_move:
+            few = self.moving if len(self._moved) > 4 * len(self.moving) + 64 else np.union1d(self.moving, self._moved)
+            self._grace[few] = 3
+            self._call(kernels.UPDATE, few.copy(), _LOCAL_PASSES, self.allowed_change / 2)
 
     def settle(self, most: int) -> bool:
         """Step until the state has settled, and say so; or until it overflows or has had `most` steps."""
@@ -114,11 +122,13 @@ class Iteration:
             1 if self._exact else np.maximum(self.mass / np.maximum(self.bulk.sizes, 1), self._tiny)
         )
         self._floats[kernels.WORST] = self._sums[:] = 0
-        visited = self._everyone.copy()
-        self.moving = visited[: self._call(mode, visited, 1, self.allowed_change / 2)]
+        visited, self._moved, self._grace[:] = self._everyone.copy(), self.moving, 0
+        self.moving = visited[: self._call(mode, visited, 1, self.allowed_change)]
         self._inbox, self._outbox = self._outbox, self._inbox
         self.mass, self.pooled = self._sums.reshape(2, kernels.GROUP, LANES).sum(axis=1)
 
     def _call(self, mode: int, visited: np.ndarray, passes: int, limit: float) -> int:
         boxes, scratch = (self.state, self._inbox, self._outbox), (self._cells, self._floats, self._ids, self._sums)
-        return self._sweep(self._options, mode, self._edges, self._facts, *boxes, visited, passes, limit, *scratch)
+        return self._sweep(
+            self._options, mode, self._edges, self._facts, *boxes, visited, self._grace, passes, limit, *scratch
+        )

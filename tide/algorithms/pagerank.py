@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from tide.algorithms.iteration import Iteration
+from tide.algorithms.iteration import Iteration, iterate
 from tide.algorithms.program import VertexProgram
 from tide.algorithms.sources import as_sources
 from tide.analysis.algorithm import Algorithm, Outcome, refuse_negative_weights, require
@@ -23,6 +23,8 @@ from tide.errors import ConvergenceError, InputError
 from tide.graph.bulk import BulkSet
 from tide.graph.views import View
 from tide.kernels.sweep import Vertex
+
+_FOLLOWING = range(2, 10)  # the steps after which the jump follows; later, what is slow is local
 
 
 def pagerank(
@@ -57,7 +59,10 @@ class PageRank(VertexProgram):
         return self.damping * state / vertex.out_degree if vertex.out_degree > 0 else state - state
 
     def update(self, state: float, total: float, vertex: Vertex) -> float:
-        return vertex.pooled / vertex.count + total
+        new = vertex.pooled / vertex.count + total
+        if vertex.loops > 0:  # solving for what a vertex passes to itself spares a step for each time round
+            return state + (new - state) * vertex.out_degree / (vertex.out_degree - self.damping * vertex.loops)
+        return new
 
     def pool(self, state: float, vertex: Vertex) -> float:
         return state - self.damping * state if vertex.out_degree > 0 else state
@@ -84,14 +89,11 @@ class PageRank(VertexProgram):
         return 0.0, 1.0
 
     def precision(self, bulk: BulkSet) -> type:
-        if bulk.weight is not None and bulk.weight.min(where=bulk.weight > 0, initial=1) < 1e-25:
-            return np.float64
-        return super().precision(bulk)
+        return np.float64 if bulk.weight_range[0] < 1e-25 else super().precision(bulk)
 
     def run(self, bulk: BulkSet, warm: np.ndarray | None) -> Outcome:
-        if bulk.weight is not None:
-            bulk = replace(bulk, weight=bulk.weight / (bulk.weight.max(initial=0) or 1) if self.weight else None)
-        iteration = Iteration(self, bulk, warm)
+        bulk = bulk.scaled(1 / bulk.weight_range[1]) if self.weight else bulk.unweighted()
+        iteration = iterate(self, bulk, warm)
         self.finish(iteration)
         iteration.state /= np.where(iteration.mass > 0, iteration.mass, 1).astype(iteration.state.dtype)
         unit = 1 / max(1, bulk.sizes.mean())
@@ -105,7 +107,7 @@ class PageRank(VertexProgram):
                 return
             if iteration.steps > self.max_steps / (1 - self.damping):
                 raise ConvergenceError(f"PageRank does not converge in {iteration.steps} steps: loosen --tol.")
-            # Where most rank leaves at each step the total settles by itself, and a moving jump would only disturb it.
-            follow = (iteration.pooled < 0.5 * iteration.mass) & (len(iteration.moving) > len(iteration.bulk) / 4)
-            jump = np.where(follow & (iteration.steps < 20), iteration.pooled, jump)
+            # A moving jump moves every vertex, so it stays put where few move, or where the total settles by itself.
+            if iteration.steps in _FOLLOWING and not iteration.few_move:
+                jump = np.where(iteration.pooled < 0.5 * iteration.mass, iteration.pooled, jump)
             iteration.settle_stragglers()

@@ -153,6 +153,13 @@ class Aggregate:
         return self.memo((name, direction), compute)
 
     @cached_property
+    def has_many_loops(self) -> bool:
+        """Whether self-loops are worth treating apart, going by a sample of the events."""
+        some = [held.where(slice(None, None, 1 + self.events // 8192)) for held in self.held]
+        loops = sum(np.count_nonzero(held.piece.src[held.rows] == held.piece.dst[held.rows]) for held in some)
+        return bool(500 * loops > sum(len(held.rows) for held in some))
+
+    @cached_property
     def degree_bound(self) -> int:
         """A bound on any vertex's degree."""
         return int((self._counts[0][self.codes] + self._counts[1][self.codes]).max(initial=0))

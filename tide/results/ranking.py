@@ -43,7 +43,7 @@ def ranked_table(
 def _stable_order(values: np.ndarray) -> np.ndarray:
     """A stable argsort with NaN last, from two of NumPy's vectorised sorts, which are unstable but far faster."""
     if np.isnan(values).any():
-        return np.argsort(values, kind="stable")
+        values = np.where(np.isnan(values), np.inf, values)
     order = np.argsort(values)
     ordered = values[order]
     order[1:] |= np.cumsum(ordered[1:] != ordered[:-1]) << 32
