@@ -54,6 +54,12 @@ class Piece:
         """The columns that this piece has."""
         return {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}
 
+    @property
+    def total_weight(self) -> float:
+        """The sum of the absolute weights."""
+        weight = self.weight
+        return len(self) if weight is None else self.memo("weight", None, lambda: float(np.abs(weight).sum()))
+
     def column(self, name: str, rows: Any = slice(None)) -> np.ndarray:
         """Some rows of a column, or its default if the piece has none."""
         column = getattr(self, name)

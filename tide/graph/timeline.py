@@ -47,7 +47,7 @@ class Census:
             due = int(piece.time.searchsorted(now))
             newest = int(piece.time[due - 1]) if due else EARLIEST
             added = 0 if piece is log.deletions else len(piece)
-            weight = float(np.abs(piece.weight).sum()) if added and piece.weight is not None else added
+            weight = piece.total_weight if added else 0
             parts.append(cls(batches, np.diff(starts), now, newest, len(piece) - due, weight, added))
         return cls.total(parts, now)
 

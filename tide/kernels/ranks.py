@@ -44,3 +44,15 @@ def unpack_keys(keys: np.ndarray, sign: float, bits: int, places: np.ndarray, va
     for i in range(len(keys)):
         word = keys[i] ^ (np.uint64(np.int64(~keys[i]) >> 63) | _SIGN)
         places[i], values[i] = keys[i] & low, sign * np.uint64(word & ~low).view(np.float64) + 0.0
+
+
+@kernel
+def count_bits(masks: np.ndarray, counts: np.ndarray) -> None:
+    """Add to each lane's count the masks that have it. Blocks are short enough to be counted in 16 bits."""
+    for start in range(0, len(masks), 4096):
+        block = masks[start : start + 4096]
+        for lane in range(len(counts)):
+            bit, count = np.uint16(1 << lane), np.uint16(0)
+            for i in range(len(block)):
+                count = np.uint16(count + np.uint16(block[i] & bit != 0))
+            counts[lane] += count
