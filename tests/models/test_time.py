@@ -48,6 +48,12 @@ def test_days_start_at_midnight_across_a_daylight_saving_change():
     assert [held(graph) for graph in history] == [[0], [1], [2]]
 
 
+def test_an_event_leaves_a_window_of_a_local_day_after_23_hours_in_spring():
+    events = at_times("2026-03-28T12:30+01:00", "2026-04-01T00:30+02:00", timezone="Europe/Rome")
+    leaving = [shown(events.history(tide.Window(length), every="1h"))[1] for length in ("1d", "24h")]
+    assert leaving == ["2026-03-29T13:00:00+02:00", "2026-03-29T14:00:00+02:00"]
+
+
 def test_months_and_weeks_follow_the_calendar():
     events = at_times("2024-01-31T23:59", "2024-02-01T00:00", "2024-02-29T12:00", "2024-03-03T23:00")
     assert [held(graph) for graph in events.history(tide.Window("1mo"), every="1mo")] == [[0], [1, 2], [3]]

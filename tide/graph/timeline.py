@@ -12,7 +12,7 @@ from tide.engines import Parts
 from tide.errors import InputError
 from tide.graph.log import Log
 from tide.graph.sampling import Sampling
-from tide.models import Clock, Snapshot
+from tide.models import Clock, Snapshot, Window
 from tide.models.clock import EARLIEST, LATEST
 
 MOST_TIMES = 1_000_000
@@ -92,10 +92,26 @@ def reported_times(logs: Parts[Log], census: Census, sampling: Sampling, start: 
     gaps = [(int(bounds[i]), int(bounds[i + 1]) - 1) for i in np.flatnonzero(np.diff(bounds) > 1)]
     batches = set(busy.tolist())
     if gaps and not isinstance(sampling.model, Snapshot):
-        for found in logs.map(lambda log: _changes(log, sampling, gaps)).collect():
+        steady = isinstance(sampling.model, Window) and not clock.varies(sampling.model.length)
+        for found in logs.map(lambda log: (_departures if steady else _changes)(log, sampling, gaps)).collect():
             batches.update(found)
     _refuse_too_many(len(batches), clock)
     return [clock.start(batch + 1) for batch in sorted(batches or [last])]
+
+
+def _departures(log: Log, sampling: Sampling, gaps: list[tuple[int, int]]) -> list[int]:
+    """The batches, from the first gap to the last, in which an event leaves a window that is always equally long."""
+    assert isinstance(sampling.model, Window)
+    clock, length, found = sampling.clock, sampling.model.length.steps, set()
+    start, stop = clock.start(gaps[0][0] + 1) - length, clock.start(gaps[-1][1] + 1) - length
+    for piece in log.pieces:
+        rows = piece.between(start, min(stop, sampling.before))
+        starts, batches = clock.runs(piece.time[rows] + length)
+        if piece.until is not None and len(batches):
+            batches = batches[np.maximum.reduceat(piece.until[rows], starts[:-1]) >= clock.starts(batches)]
+        _refuse_too_many(len(batches), clock)
+        found.update(batches.tolist())
+    return list(found)
 
 
 def _changes(log: Log, sampling: Sampling, gaps: list[tuple[int, int]]) -> list[int]:
