@@ -67,3 +67,14 @@ def test_an_error_in_a_task_arrives_as_itself(spark):
     graph = tide.read({"src": [1, 2], "dst": [2, 1], "time": [0, 0]}, spark=spark).graph(every=1)
     with pytest.raises(tide.ConvergenceError, match=r"katz\.alpha="):
         tide.katz(graph, alpha=2)
+
+
+def test_dataframes_and_rdds_outlive_what_made_them(spark):
+    graph = tide.read(random_events(), spark=spark).graph(every=1)
+    expected = len(edge_rows(graph)), len(tide.degree(graph).to_pandas()), 3
+    derived = graph.edges.filter("time >= 0"), tide.degree(graph).to_spark().select("vertex"), graph.rdd.map(len)
+    del graph
+    gc.collect()
+    spark.sparkContext._jvm.System.gc()
+    tide.read(random_events(), spark=spark).graph(every=1)
+    assert tuple(table.count() for table in derived) == expected

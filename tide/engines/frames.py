@@ -1,0 +1,114 @@
+"""How blocks cross between Python and the JVM: as frames of a few megabytes, written straight from their arrays.
+
+PySpark's own serializer copies each array several times, and makes one record of a block, which must be below 2 GB.
+"""
+
+from __future__ import annotations
+
+import pickle
+import struct
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from pyspark import cloudpickle
+from pyspark.serializers import Serializer, read_int
+
+FRAME = (4 << 20) - 1024  # with its headers, this just fills whole regions of the JVM's heap
+_INLINE = 1 << 15  # a smaller buffer stays inside the pickle
+_HEADER = struct.Struct(">qiiiiqq")  # a Stamp; the number of buffers; this one's number and size; the offset in it
+_KEY = struct.Struct(">iq")
+
+
+class Stamp(NamedTuple):
+    """Frames that pass through an `exchange` arrive in any order. With 0 for it, they are in order."""
+
+    exchange: int
+    sender: int
+    number: int
+
+
+IN_ORDER = Stamp(0, 0, 0)
+
+
+class Frames(Serializer):
+    """Writes and reads a stream of blocks."""
+
+    def dump_stream(self, iterator: Iterable[Any], stream: Any) -> None:
+        for block in iterator:
+            _write(b"", IN_ORDER, block, stream)
+            del block  # before the next is made
+
+    def load_stream(self, stream: Any) -> Iterator[Any]:
+        arriving: dict[Stamp, _Arrival] = {}
+        while length := _next_length(stream):
+            *fields, count, part, size, offset = _HEADER.unpack(stream.read(_HEADER.size))
+            stamp = Stamp(*fields)
+            if arriving and next(iter(arriving)).exchange != stamp.exchange:
+                yield from _delivered(arriving)
+            arriving.setdefault(stamp, _Arrival(count)).read(stream, part, size, offset, length - _HEADER.size)
+            if stamp == IN_ORDER and arriving[stamp].whole:
+                yield from _delivered(arriving)
+        yield from _delivered(arriving)
+
+
+class KeyedFrames(Serializer):
+    """Writes `(key, stamp, block)` as the alternating keys and frames that the JVM's PairwiseRDD reads."""
+
+    def dump_stream(self, iterator: Iterable[Any], stream: Any) -> None:
+        for key, stamp, block in iterator:
+            _write(_KEY.pack(8, key), stamp, block, stream)
+            del block
+
+
+class _Arrival:
+    """The buffers of one block, of which the first is its pickle."""
+
+    def __init__(self, count: int) -> None:
+        self.count, self.missing = count, 0
+        self.buffers: dict[int, np.ndarray] = {}
+
+    @property
+    def whole(self) -> bool:
+        return len(self.buffers) == self.count and not self.missing
+
+    def read(self, stream: Any, part: int, size: int, offset: int, length: int) -> None:
+        if part not in self.buffers:
+            raw = np.empty(size + 64, np.uint8)
+            self.buffers[part] = raw[-raw.ctypes.data % 64 :][:size]  # rows of lanes start on a cache line
+            self.missing += size
+        self.missing -= stream.readinto(self.buffers[part][offset : offset + length].data)
+
+    def block(self) -> Any:
+        if not self.whole:
+            raise EOFError("A block from Spark was cut short.")
+        return pickle.loads(self.buffers[0].data, buffers=[self.buffers[part] for part in range(1, self.count)])
+
+
+def _delivered(arriving: dict[Stamp, _Arrival]) -> Iterator[Any]:
+    return (arriving.pop(stamp).block() for stamp in sorted(arriving))
+
+
+def _next_length(stream: Any) -> int:
+    """0 at the end: a worker's stream ends with a negative length, and the driver's just ends."""
+    try:
+        return max(0, read_int(stream))
+    except EOFError:
+        return 0
+
+
+def _write(key: bytes, stamp: Stamp, block: Any, stream: Any) -> None:
+    large: list[memoryview] = []
+
+    def inline(buffer: pickle.PickleBuffer) -> bool:
+        if not (small := buffer.raw().nbytes < _INLINE):
+            large.append(buffer.raw())
+        return small
+
+    buffers = [memoryview(cloudpickle.dumps(block, 5, inline)), *large]
+    for part, buffer in enumerate(buffers):
+        for offset in range(0, len(buffer), FRAME):
+            frame = buffer[offset : offset + FRAME]
+            header = _HEADER.pack(*stamp, len(buffers), part, len(buffer), offset)
+            stream.write(key + struct.pack(">i", len(header) + len(frame)) + header)
+            stream.write(frame)

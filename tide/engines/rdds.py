@@ -1,0 +1,218 @@
+"""Collections on Spark. Python sees a block only where a function is applied to it: the JVM does all the moving."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import count as counting
+from typing import Any
+
+from pyspark import RDD, AccumulatorParam, StorageLevel
+
+from tide.engines import threads
+from tide.engines.base import Engine, Note, Parts, T, U
+from tide.engines.frames import IN_ORDER, Frames, KeyedFrames, Stamp
+from tide.engines.jobs import run_job
+from tide.engines.leases import Lease, cache_lease, release_unpinned, shuffle_lease
+from tide.errors import TideError
+
+# A frame's key is its target partition, or a multiple of this for the kinds of block that stay where they are.
+# It is large so that Py4J passes the ends of a range of keys as longs.
+_KIND = 1 << 40
+_exchanges = counting(1)
+
+
+@dataclass(frozen=True)
+class _Failure:
+    """One of Tide's own errors, passed on as a block so that Spark neither retries the task nor buries the message."""
+
+    error: TideError
+
+
+def checked(blocks: Iterable[Any]) -> Iterator[Any]:
+    """The blocks, or the error that a task passed on in place of one."""
+
+    def check(block: Any) -> Any:
+        if isinstance(block, _Failure):
+            raise block.error
+        return block
+
+    return map(check, blocks)
+
+
+class _Notes(AccumulatorParam):
+    """Notes by partition, so that a task that runs twice is heard once."""
+
+    def zero(self, value: dict) -> dict:
+        return {}
+
+    def addInPlace(self, notes: dict, more: dict) -> dict:
+        notes.update(more)
+        return notes
+
+
+class SparkParts(Parts[T]):
+    """An RDD of blocks, and the leases of the caches and shuffles that it reads."""
+
+    def __init__(self, engine: Engine, rdd: Any, count: int, leases: tuple[Lease, ...] = ()) -> None:
+        self.engine, self.count, self._rdd, self._leases = engine, count, rdd, leases
+        self._context = rdd.context
+
+    @property
+    def rdd(self) -> Any:
+        """The RDD, which stays valid after this collection is dropped."""
+        for lease in self._leases:
+            lease.pin()
+        return self._rdd
+
+    def map_parts(self, function: Callable[[int, Iterator[T]], Iterable[U]]) -> Parts[U]:
+        cores = self.engine.threads
+
+        def task(index: int, blocks: Iterable[Any]) -> Iterator[Any]:
+            threads.allowed.set(cores)
+            given = checked(blocks)
+            try:
+                yield from function(index, given)
+                deque(given, 0)  # Spark discards a worker that leaves input unread, with its compiled kernels
+            except TideError as error:
+                yield _Failure(error)
+
+        return SparkParts(self.engine, self._rdd.mapPartitionsWithIndex(task, True), self.count, self._leases)
+
+    def exchange(self, count: int) -> Parts[Any]:
+        return self._shuffled(_written(self._addressed(self._rdd, count), KeyedFrames()), count, self._leases)
+
+    def beside(self, *others: Any) -> Parts[Any]:
+        if not others:
+            return self
+        frames, leases = zip(*(side._aligned() for side in (self, *others)), strict=True)
+        jvm = self._context._jvm
+        # Spark joins RDDs that have one partitioner partition by partition.
+        joined = self._context._jsc.sc().union(
+            jvm.PythonUtils.toSeq([side.rdd() for side in frames]), frames[0].classTag()
+        )
+        return self._of(joined.toJavaRDD(), self.count, sum(leases, ()))
+
+    def keep(self, note: Note = None, description: str = "") -> Parts[T]:
+        return self._held(lambda rdd: _written(rdd, Frames()), note, description)
+
+    def split(self, kind: Callable[[T], int], count: int, note: Note = None, description: str = "") -> list[Parts[T]]:
+        def keyed(block: Any) -> tuple[int, Stamp, Any]:
+            return _KIND * (1 if isinstance(block, _Failure) else 1 + kind(block)), IN_ORDER, block
+
+        whole = self._held(lambda rdd: _written(rdd.map(keyed, True), KeyedFrames()), note, description, cut=False)
+        kinds = []
+        for number in range(1, count + 1):
+            frames = self._context._jvm.PythonRDD.valueOfPair(self._pairs(whole._rdd._jrdd, number))
+            kinds.append(self._of(frames, self.count, (self._stored(frames, description, True),)))
+            kinds[-1].notes = whole.notes
+        return list(kinds)
+
+    def post(self, note: Note = None, description: str = "") -> tuple[Parts[Any], Parts[Any]]:
+        whole = self._held(
+            lambda rdd: _written(self._addressed(rdd, self.count), KeyedFrames()),
+            note and (lambda pair: note(pair[1])),
+            description,
+        )
+        frames = whole._rdd._jrdd
+        home = self._of(self._context._jvm.PythonRDD.valueOfPair(self._pairs(frames, 1)), self.count, whole._leases)
+        home.notes = whole.notes
+        return home, self._shuffled(frames, self.count, whole._leases)
+
+    def collect(self) -> list[T]:
+        rdd = RDD(_written(self._rdd, Frames()), self._context, Frames())
+        return list(checked(run_job(self._context, "", rdd.collect)))
+
+    def _of(self, frames: Any, count: int, leases: tuple[Lease, ...]) -> SparkParts[Any]:
+        return SparkParts(self.engine, RDD(frames, self._context, Frames()), count, leases)
+
+    def _aligned(self) -> tuple[Any, tuple[Lease, ...]]:
+        """The frames, with the partitioner that `beside` needs. Only what was never exchanged lacks it."""
+        frames = _written(self._rdd, Frames())
+        if frames.rdd().partitioner().contains(self._partitioner(self.count)):
+            return frames, self._leases
+        moved: Any = self.map_parts(lambda index, blocks: ((index, block) for block in blocks)).exchange(self.count)
+        return moved._rdd._jrdd, moved._leases
+
+    def _partitioner(self, count: int) -> Any:
+        return self._context._jvm.org.apache.spark.HashPartitioner(count)
+
+    @staticmethod
+    def _addressed(pairs: Any, count: int) -> Any:
+        exchange = next(_exchanges)
+
+        def address(sender: int, pairs: Iterable[Any]) -> Iterator[Any]:
+            for number, pair in enumerate(pairs):
+                if isinstance(pair, _Failure):  # it reaches every receiver, before any block
+                    yield from ((target, Stamp(exchange, -1 - sender, number), pair) for target in range(count))
+                elif pair[0] is None:
+                    yield _KIND, IN_ORDER, pair[1]
+                else:
+                    yield pair[0], Stamp(exchange, sender, number), pair[1]
+
+        return pairs.mapPartitionsWithIndex(address, True)
+
+    def _pairs(self, keyed: Any, kind: int) -> Any:
+        """The (key, frame) pairs of one kind. Kind 0 is those that have a target."""
+        pairs = self._context._jvm.PairwiseRDD(keyed.rdd()).asJavaPairRDD()
+        return pairs.filterByRange(kind * _KIND - _KIND // 2, kind * _KIND + _KIND // 2)
+
+    def _shuffled(self, keyed: Any, count: int, leases: tuple[Lease, ...]) -> SparkParts[Any]:
+        jvm, pairs = self._context._jvm, self._pairs(keyed, 0)
+        tags = pairs.kClassTag(), pairs.vClassTag()
+        # `partitionBy` would do nothing where the senders have the same partitioner.
+        shuffled = jvm.org.apache.spark.rdd.ShuffledRDD(pairs.rdd(), self._partitioner(count), *tags, tags[1])
+        frames = jvm.PythonRDD.valueOfPair(jvm.org.apache.spark.api.java.JavaPairRDD(shuffled, *tags))
+        return self._of(frames, count, (*leases, shuffle_lease(self._context, shuffled)))
+
+    def _held(self, write: Callable[[Any], Any], note: Note, description: str, cut: bool = True) -> SparkParts[Any]:
+        """Store the frames that `write` makes of the blocks, and hear their notes."""
+        heard = self._context.accumulator({}, _Notes())
+
+        def task(index: int, blocks: Iterable[Any]) -> Iterator[Any]:
+            notes = []
+            for block in blocks:
+                notes.append(block if isinstance(block, _Failure) else note(block) if note else None)
+                yield block
+                del block
+            heard.add({index: [found for found in notes if found is not None]})
+
+        frames = write(self._rdd.mapPartitionsWithIndex(task, True))
+        try:
+            lease = self._stored(frames, description, cut)
+            notes = [found for _, notes in sorted(heard.value.items()) for found in notes]
+        finally:
+            heard.value = {}
+        if failure := next((found for found in notes if isinstance(found, _Failure)), None):
+            lease.end()
+            raise failure.error
+        held = self._of(frames, self.count, (lease,) if cut else (lease, *self._leases))
+        held.notes = notes
+        return held
+
+    def _stored(self, frames: Any, description: str, cut: bool) -> Lease:
+        """Compute and cache an RDD in the JVM, and maybe cut its lineage."""
+        context = self._context
+        release_unpinned()
+        folder = context.getCheckpointDir() if cut else None
+        # A local checkpoint is the only copy, so with one replica the loss of an executor would fail the job.
+        twice = cut and not folder and not context._jsc.isLocal()
+        frames.persist(context._getJavaStorageLevel(StorageLevel(True, True, False, not twice, 1 + twice)))
+        if cut:
+            frames.checkpoint() if folder else frames.rdd().localCheckpoint()
+        lease = cache_lease(context, frames.rdd(), folder)
+        try:
+            run_job(context, description, frames.count)  # counting in the JVM spares reading the blocks back
+        except BaseException:
+            lease.end()  # now, since a notebook keeps the traceback, and with it the lease
+            raise
+        return lease
+
+
+def _written(rdd: Any, serializer: Any) -> Any:
+    """The JVM's RDD of what `serializer` writes."""
+    if rdd._jrdd_deserializer != serializer:
+        rdd = rdd.mapPartitions(iter, True)
+        rdd._jrdd_deserializer = serializer
+    return rdd._jrdd
