@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import pickle
+import traceback
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import count as counting
 from typing import Any
 
-from pyspark import RDD, AccumulatorParam, StorageLevel
+from pyspark import RDD, AccumulatorParam, StorageLevel, cloudpickle
 
 from tide.engines import threads
 from tide.engines.base import Engine, Note, Parts, T, U
@@ -20,14 +22,26 @@ from tide.errors import TideError
 # A frame's key is its target partition, or a multiple of this for the kinds of block that stay where they are.
 # It is large so that Py4J passes the ends of a range of keys as longs.
 _KIND = 1 << 40
+_WHERE = "On an executor:\n"
 _exchanges = counting(1)
 
 
 @dataclass(frozen=True)
 class _Failure:
-    """One of Tide's own errors, passed on as a block so that Spark neither retries the task nor buries the message."""
+    """An error of Tide's or of a user's function, passed on as a block so that Spark neither retries nor buries it."""
 
-    error: TideError
+    error: Exception
+
+    @classmethod
+    def of(cls, error: Exception) -> _Failure:
+        if isinstance(error, TideError) or getattr(error, "__notes__", [""])[-1].startswith(_WHERE):
+            return cls(error)
+        trace = _WHERE + "".join(traceback.format_exception(error))
+        error.add_note(trace)
+        try:
+            return cls(pickle.loads(cloudpickle.dumps(error)))
+        except Exception:  # not every exception can be pickled
+            return cls(TideError(trace))
 
 
 def checked(blocks: Iterable[Any]) -> Iterator[Any]:
@@ -75,8 +89,10 @@ class SparkParts(Parts[T]):
             try:
                 yield from function(index, given)
                 deque(given, 0)  # Spark discards a worker that leaves input unread, with its compiled kernels
-            except TideError as error:
-                yield _Failure(error)
+            except Exception as error:
+                if not (isinstance(error, TideError) or hasattr(error, "from_user_code")):
+                    raise
+                yield _Failure.of(error)
 
         return SparkParts(self.engine, self._rdd.mapPartitionsWithIndex(task, True), self.count, self._leases)
 
