@@ -226,7 +226,7 @@ def _look_back(view: View) -> int:
 
 
 def _kept(times: list[int], clock: Clock) -> list[int]:
-    """The newest times, and of the rest the last in every 2, 4, 8... batches, so that thinning twice is harmless."""
+    """The newest times, and of the rest the last in every 2, 4, 8... batches, so that they span the whole past."""
     older = {clock.batch(time): time for time in times[:-RANKED_TIMES]}
     while len(older) > OLDER_TIMES:
         older = {batch // 2: time for batch, time in older.items()}

@@ -126,7 +126,8 @@ def _measures(scores: Scores, wanted: Sequence[str] | None) -> Any:
             raise InputError(f"{scores.name} has no measure {name!r}. It has: {', '.join(known)}.")
     panels = []
     for name in names:
-        chart = _chart([m._asdict() | {"time": _x(view.clock, m.time)} for m in scores.measures if m.measure == name])
+        found = sorted(measure for measure in scores.measures if measure.measure == name)
+        chart = _chart([measure._asdict() | {"time": _x(view.clock, measure.time)} for measure in found])
         if len(view.moments) > 1:
             chart = chart.encode(_across(view.clock), color=alt.value(_BLUE)).properties(height=130)
             layers = _banded(chart, view, None, _tooltip())

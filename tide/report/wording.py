@@ -108,7 +108,7 @@ def when(clock: Clock, time: int) -> str:
 def period(clock: Clock, first: int, last: int) -> str:
     """From one time to another, naming a day once."""
     start, end = when(clock, first), when(clock, last)
-    return f"{start} to {end.removeprefix(start.partition(', ')[0] + ', ')}"
+    return f"{start} to {end.removeprefix(start.partition(', ')[0] + ', ').removeprefix('time ')}"
 
 
 def round_numbers(low: float, high: float, most: int, whole: bool = False) -> list[float]:
