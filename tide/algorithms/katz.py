@@ -103,9 +103,14 @@ class Katz(VertexProgram):
         )
 
     def _largest_safe(self, bulk: BulkSet, warm: np.ndarray | None) -> tuple[Katz, Iteration]:
+        """Scores are a good start for checking alpha. Without warm ones, checking first spares diverging runs."""
         program = self
-        while not (_contracts(bulk, 2 * program.alpha) and (iteration := program._solve(bulk, warm))):
-            program, warm = replace(program, alpha=program.alpha / 2), None
+        if warm is not None and (iteration := self._solve(bulk, warm)):
+            if _contracts(bulk, 2 * self.alpha, iteration.state / np.float32(1)):
+                return self, iteration
+            program = replace(self, alpha=self.alpha / 2)
+        while not (_contracts(bulk, 2 * program.alpha) and (iteration := program._solve(bulk, None))):
+            program = replace(program, alpha=program.alpha / 2)
         return program, iteration
 
     def _solve(self, bulk: BulkSet, warm: np.ndarray | None) -> Iteration | None:
@@ -117,7 +122,7 @@ class Katz(VertexProgram):
             return iteration
         if iteration.overflowed and warm is not None:
             return self._solve(bulk, None)
-        if iteration.overflowed or not (self.automatic or _contracts(bulk, self.alpha)):
+        if iteration.overflowed or not _contracts(bulk, self.alpha):
             return None
         # So slow a rate would multiply the rounding of float32 into the scores.
         steps, iteration = iteration.steps, iterate(program, scaled, iteration.state, np.float64)
@@ -127,30 +132,32 @@ class Katz(VertexProgram):
 
 
 class _Shrinking(VertexProgram):
-    """Iterates `z = min(z, factor * A z)` from ones, pooling the vertices that are still at 1.
+    """Iterates `z = min(z, factor * A z)` from any positive z, pooling the vertices whose z has not yet fallen.
 
     If none is left, z shrinks geometrically from then on, so `factor * spectral radius` is below 1. If that is 1 or
     more, the eigenvector holds z up for ever. Unlike power iteration, this is not misled by periods or long paths.
+    The state is `z - 1` until z falls, so that Katz scores serve as a start, and `-z` after that.
     """
 
     in_place = True
 
     factor: float = 1.0
 
-    def initial(self, vertex: Vertex) -> float:
-        return min(1.0, self.factor * vertex.in_degree)
+    def message(self, state: float, vertex: Vertex) -> float:
+        return state + 1 if state >= 0 else -state
 
     def update(self, state: float, total: float, vertex: Vertex) -> float:
-        return min(state, self.factor * total)
+        z, lower = state + 1 if state >= 0 else -state, self.factor * total
+        return -max(lower, 1e-20) if lower < z else state
 
     def pool(self, state: float, vertex: Vertex) -> float:
-        return 1.0 if state >= 1 else 0.0
+        return 1.0 if state >= 0 else 0.0
 
 
-def _contracts(bulk: BulkSet, factor: float) -> bool:
-    """Whether `factor * spectral radius` is below 1 in every lane."""
+def _contracts(bulk: BulkSet, factor: float, start: Any = None) -> bool:
+    """Whether `factor * spectral radius` is below 1 in every lane. `start` is changed."""
     bulk, factor = _scaled(bulk, factor)
-    iteration = iterate(_Shrinking(factor=factor), bulk)
+    iteration = iterate(_Shrinking(factor=factor), bulk, start)
     while iteration.pooled.any() and iteration.change > 1e-4 and iteration.steps < iteration.program.max_steps:
         iteration.step()
     return not iteration.pooled.any()

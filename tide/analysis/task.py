@@ -109,7 +109,8 @@ class Task:
         if len(sets) > 1:
             aggregate.layout()
         for index, (present, outcomes) in zip(sets, in_threads(analyse, sets, len(sets)), strict=True):
-            for i, outcome in zip(by_set, outcomes, strict=True):
+            for i in by_set:
+                outcome = outcomes.pop(0)  # so that its memory is free for the sets that are still running
                 algorithms[i] = algorithms[i].reconcile(outcome.revised or asked[i])
                 if asked[i].tentative:
                     yield outcome.revised or asked[i]

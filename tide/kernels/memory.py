@@ -12,7 +12,7 @@ from threading import RLock
 import numpy as np
 from numpy.typing import DTypeLike
 
-_LARGE = 1 << 22  # bytes
+_LARGE = 1 << 18  # bytes
 _lock = RLock()
 _spare: list[np.ndarray] = []
 _users = 0
@@ -45,7 +45,7 @@ def _lease(size: int) -> np.ndarray:
     with _lock:
         found = next((i for i, block in enumerate(_spare) if size <= len(block) <= 1.25 * size), None)
         if found is None:
-            del _spare[:-8]  # as a graph grows or shrinks, its old sizes must not pile up
+            del _spare[:-12]  # as a graph grows or shrinks, its old sizes must not pile up
         block = np.empty(size + size // 32, np.uint8) if found is None else _spare.pop(found)
     raw = np.frombuffer(block.data, np.uint8)  # through a memoryview, so that views hold on to `raw` and not `block`
     weakref.finalize(raw, _give_back, block)
