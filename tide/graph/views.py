@@ -145,7 +145,7 @@ class Graph(View):
         sampling, time, present, attributes = self.sampling, self.moments[0], now(clock), self.attributes
         logs = logs.map(lambda log: sampling.forget(log, time))
         if events is not None:
-            traits, attributes = _joint(traits, events.traits), events.attributes or attributes
+            traits, attributes = joint_traits(traits, events.traits), events.attributes or attributes
             tables = events.table.timed(clock.calendar)
             if tables.engine != self.engine:
                 tables = self.engine.distribute(tables.collect())
@@ -209,7 +209,7 @@ def end_time(sampling: Sampling, census: Census, asked: int | None, least: int =
     return replace(sampling, before=max(census.now, least) if census.waiting else LATEST), time
 
 
-def _joint(old: Traits, new: Traits) -> Traits:
+def joint_traits(old: Traits, new: Traits) -> Traits:
     if old.directed and not new.directed:
         raise InputError("These events are undirected, but the graph is directed.")
     if old.weighted != new.weighted:
