@@ -75,14 +75,14 @@ class Communities(Algorithm):
         aggregate, size = bulk.aggregate, len(bulk)
         visits = shuffled(aggregate.keys, self.seed, bulk.index)
         places = np.argsort(visits).astype(np.uint32)
-        pairs = Pairs.of(bulk if self.weight else bulk.unweighted(), places)
+        pairs = Pairs.of(bulk if self.weight else bulk.unweighted(), places, directed=False)
         groups, degree = np.zeros((size, LANES), np.uint32), np.zeros((LANES, size))
         counts, quality = np.zeros((2, LANES))
 
         def split(lane: int) -> np.ndarray:
             """Fill in one lane, and flag the edges inside its communities."""
             here, held = bulk.present[visits] & (1 << lane) != 0, pairs.mask & (1 << lane) != 0
-            low, high, weight = pairs.merged(pairs.weighed(held))
+            low, high, weight = pairs.merged(held)
             found, numbers = np.zeros(size, np.uint32), np.cumsum(here) - 1
             found[here] = self._louvain(int(here.sum()), numbers[low], numbers[high], weight)
             strength = np.bincount(low, weight, size) + np.bincount(high, weight, size)
@@ -91,7 +91,7 @@ class Communities(Algorithm):
             if total := weight.sum():
                 expected = np.square(np.bincount(found, strength) / (2 * total)).sum()
                 quality[lane] = weight[found[low] == found[high]].sum() / total - self.resolution * expected
-            return held & (found[pairs.low] == found[pairs.high])
+            return held & (found[pairs.src] == found[pairs.dst])
 
         together = sum(in_threads(split, range(aggregate.lanes)), np.zeros(len(pairs.mask), np.uint8))
         measures = {"count": counts, "modularity": quality}
@@ -100,7 +100,7 @@ class Communities(Algorithm):
             for lane in range(aggregate.lanes):
                 labels[:, lane] = _leaders(groups[:, lane], bulk.present >> lane, degree[lane], aggregate.order)
             return Outcome(unpack(bulk.present).astype(np.float32), measures, {"label": labels})
-        low, high, weight = pairs.merged(pairs.weighed(together))
+        low, high, weight = pairs.merged(together)
         inside = csr_array((weight, (visits[low], visits[high])), shape=(size, size))
         evidence = _Evidence(groups, bulk.present, inside, degree.sum(axis=0), aggregate.order, aggregate.keys)
         return Outcome(None, measures, evidence=evidence)

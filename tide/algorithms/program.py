@@ -98,10 +98,6 @@ class VertexProgram(Algorithm):
         """The factor by which a step is known to shrink the error. Without one it is measured."""
         return None
 
-    @property
-    def rate(self) -> float | None:
-        return self.contraction
-
     def precision(self, bulk: BulkSet) -> type:
         """float32 fills one cache line with a vertex's lanes, but has only so many digits."""
         if self.dtype is int:

@@ -1,4 +1,4 @@
-"""A bulk set as an undirected graph, in an order that depends on neither the engine nor the other times of a frame."""
+"""A bulk set's edges in an order that depends on neither the engine nor the other times of a frame."""
 
 from __future__ import annotations
 
@@ -11,31 +11,41 @@ from tide.graph.bulk import BulkSet
 
 @dataclass(frozen=True, eq=False)
 class Pairs:
-    """Edges sorted by their `low` end, their `high` end and their weight, so that sums of weights round alike."""
+    """Edges sorted by `src`, `dst` and weight, so that sums of weights round alike."""
 
-    low: np.ndarray
-    high: np.ndarray
+    src: np.ndarray
+    dst: np.ndarray
     mask: np.ndarray
     weight: np.ndarray | None
 
     @classmethod
-    def of(cls, bulk: BulkSet, places: np.ndarray) -> Pairs:
-        """Each event once, with vertex v renumbered as `places[v]`."""
-        src, dst = places[bulk.src[: len(bulk.mask)]], places[bulk.dst]
-        once = np.flatnonzero(src <= dst) if bulk.direction == "both" else np.arange(len(src))
-        low, high = np.minimum(src, dst), np.maximum(src, dst)
-        keys = low[once].astype(np.int64) << 32 | high[once]
-        order = once[np.argsort(keys) if bulk.weight is None else np.lexsort((bulk.weight[once], keys))]
-        return cls(low[order], high[order], bulk.mask[order], None if bulk.weight is None else bulk.weight[order])
+    def of(cls, bulk: BulkSet, places: np.ndarray, directed: bool) -> Pairs:
+        """Each event once, with vertex v renumbered as `places[v]`. Unless `directed`, `src` is the lesser end."""
+        src, dst, mask, weight = places[bulk.src[: len(bulk.mask)]], places[bulk.dst], bulk.mask, bulk.weight
+        if bulk.direction == "both":
+            once = np.flatnonzero(src <= dst)
+            src, dst, mask, weight = src[once], dst[once], mask[once], None if weight is None else weight[once]
+        if not directed:
+            src, dst = np.minimum(src, dst), np.maximum(src, dst)
+        keys = src.astype(np.int64) << 32 | dst
+        order = np.argsort(keys) if weight is None else np.lexsort((weight, keys))
+        return cls(src[order], dst[order], mask[order], None if weight is None else weight[order])
 
-    def merged(self, amounts: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The ends of each pair of vertices and its total, from an amount for each edge. A total of 0 is left out."""
+    def merged(self, times: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The pairs of vertices whose total weight is not 0, and that, with each edge taken so many `times`."""
+        amounts = times if self.weight is None else times * self.weight
         edges = np.flatnonzero(amounts)
-        low, high = self.low[edges], self.high[edges]
-        first = np.ones(len(edges), bool)
-        first[1:] = (low[1:] != low[:-1]) | (high[1:] != high[:-1])
-        return low[first], high[first], np.bincount(np.cumsum(first) - 1, amounts[edges])
+        return merge_parallel(self.src[edges], self.dst[edges], amounts[edges])
 
-    def weighed(self, times: np.ndarray) -> np.ndarray:
-        """Each edge's weight, so many times."""
-        return times if self.weight is None else times * self.weight
+
+def merge_parallel(
+    src: np.ndarray, dst: np.ndarray, weight: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Sorted edges as distinct pairs, each with the number or the weight of its edges."""
+    first = np.ones(len(src) + 1, bool)
+    first[1:-1] = (src[1:] != src[:-1]) | (dst[1:] != dst[:-1])
+    cuts = np.flatnonzero(first)
+    totals = (
+        np.diff(cuts).astype(np.float64) if weight is None else np.add.reduceat(weight, cuts[:-1], dtype=np.float64)
+    )
+    return src[cuts[:-1]], dst[cuts[:-1]], totals

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
+from tide.graph.graphframes import MaskedFrames
+from tide.graph.lane import Lane, lanes_of
 from tide.kernels.lanes import LANES
 
 if TYPE_CHECKING:
@@ -25,35 +25,28 @@ class Sample:
 
     @property
     def vertices(self) -> list[Any]:
-        """The ids of the rows and columns of `to_scipy`."""
-        return self.graph.aggregate.ids.take(self._lane[0][self._order]).to_pylist()
+        """The ids of the rows and columns of `to_scipy`, and of the nodes of `to_networkit`."""
+        return self._lane.ids.to_pylist()
 
     def to_scipy(self) -> csr_array:
         """The adjacency matrix: item (i, j) is the number, or the weight, of the edges from i to j."""
-        matrix = self._lane[1].T.tocsr()[self._order][:, self._order]
-        matrix.sum_duplicates()
-        return matrix
+        return self._lane.to_scipy()
 
-    def to_networkx(self) -> Any:
-        """A MultiDiGraph or MultiGraph with one edge for each event, and its `weight` if events have one."""
-        import networkx
+    def to_networkx(self, *, simple: bool = False) -> Any:
+        """A MultiDiGraph or MultiGraph with one edge for each event, and its `weight` if events have one.
 
-        (vertices, matrix), traits = self._lane, self.graph.traits
-        ids, edges = self.graph.aggregate.ids.take(vertices), matrix.tocoo()
-        once = slice(None) if traits.directed else edges.col <= edges.row
-        ends = [ids.take(end[once]).to_pylist() for end in (edges.col, edges.row)]
-        result = networkx.MultiDiGraph() if traits.directed else networkx.MultiGraph()
-        result.add_nodes_from(self.vertices)
-        if traits.weighted:
-            result.add_weighted_edges_from(zip(*ends, edges.data[once].tolist(), strict=True))
-        else:
-            result.add_edges_from(zip(*ends, strict=True))
-        return result
+        With `simple`, a DiGraph or Graph in which each `weight` is as in `to_scipy`.
+        """
+        return self._lane.to_networkx(simple)
+
+    def to_networkit(self, *, simple: bool = False) -> Any:
+        """A NetworKit graph whose node i is `vertices[i]`, with the edges of `to_networkx`."""
+        return self._lane.to_networkit(simple)
+
+    def to_graphframe(self) -> Any:
+        """A GraphFrame with one edge for each event. On Spark it does not pass through the driver."""
+        return MaskedFrames.of(self.graph).sample(self.index)
 
     @cached_property
-    def _lane(self) -> tuple[np.ndarray, csr_array]:
-        return self.graph.aggregate.bulk(self.index // LANES).lane(self.index % LANES)
-
-    @cached_property
-    def _order(self) -> np.ndarray:
-        return np.argsort(self.graph.aggregate.order[self._lane[0]])
+    def _lane(self) -> Lane:
+        return lanes_of(self.graph.aggregate.bulk(self.index // LANES))(self.index % LANES)
