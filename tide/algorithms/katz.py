@@ -159,6 +159,8 @@ def _contracts(bulk: BulkSet, factor: float, start: Any = None) -> bool:
     bulk, factor = _scaled(bulk, factor)
     iteration = iterate(_Shrinking(factor=factor), bulk, start)
     while iteration.pooled.any() and iteration.change > 1e-4 and iteration.steps < iteration.program.max_steps:
+        if iteration.steps > 4:
+            iteration.settle_stragglers()
         iteration.step()
     return not iteration.pooled.any()
 
