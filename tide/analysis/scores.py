@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pyarrow as pa
 
 from tide.analysis.algorithm import Algorithm
@@ -60,10 +61,14 @@ class Scores:
         return self.to_arrow(k).to_pandas()
 
     def to_arrow(self, top: int | None = None) -> pa.Table:
-        blocks = sorted(self.ranked(top).collect(), key=lambda block: (block.time, block.first_rank))
+        blocks = self.ranked(top).collect()
+        split = len(blocks) > len(self.view.moments)
+        blocks.sort(key=lambda block: (block.time, split and block.first_rank))
+        table = pa.concat_tables(block.table for block in blocks)
         if not isinstance(self.view, History):
-            return pa.concat_tables(block.table for block in blocks)
-        return pa.concat_tables(block.labelled(self.view.clock) for block in blocks)
+            return table
+        times = np.repeat([block.time for block in blocks], [block.table.num_rows for block in blocks])
+        return table.add_column(0, "time", pa.array(times, self.view.clock.type))
 
     def to_pandas(self) -> pd.DataFrame:
         return self.to_arrow().to_pandas()

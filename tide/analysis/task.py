@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 
 from tide.analysis.algorithm import Algorithm, Outcome
-from tide.analysis.tally import Form, Tally, exact_blocks
+from tide.analysis.exact import exact_blocks
+from tide.analysis.tally import Form, Tally
 from tide.analysis.warm import Warm
 from tide.engines.spilling import require_memory
 from tide.engines.threads import cores, in_threads, side_by_side
@@ -139,8 +140,9 @@ class Task:
     def _sizes(self, aggregate: Aggregate) -> Iterator[Measure]:
         edges: Any = [aggregate.edges]
         if not self.sampling.sampled:
-            masks = (held.levels * (held.piece.dst[held.rows] != 0) for held in aggregate.held)
-            edges = reduce(np.add, map(count_lanes, masks), count_lanes(np.empty(0)))
+            lone = aggregate.edges < aggregate.events
+            masks = (held.levels[held.piece.dst[held.rows] != 0] if lone else held.levels for held in aggregate.held)
+            edges = reduce(np.add, map(count_lanes, masks), count_lanes(np.empty(0))).tolist()
         for time, count in zip(aggregate.times, edges, strict=False):
             yield Measure.exact(time, "events", aggregate.log.count_before(min(time, self.sampling.before)))
             yield Measure.exact(time, "edges", count)

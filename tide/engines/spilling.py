@@ -32,8 +32,11 @@ class Spill:
     def __call__(self, block: Any) -> Any:
         if not isinstance(block, np.ndarray | pa.Table):
             return block.spilled(self) if hasattr(block, "spilled") else block
-        self._held += block.nbytes
-        if self._held <= BUDGET or not block.nbytes:
+        # A table's `nbytes` is slow, which tells among many small ones. The size of its buffers is never less.
+        bound = block.get_total_buffer_size() if isinstance(block, pa.Table) else BUDGET
+        size = bound if bound < 1 << 16 else block.nbytes
+        self._held += size
+        if self._held <= BUDGET or not size:
             return block
         if isinstance(block, np.ndarray):
             return np.frombuffer(self._store(np.ascontiguousarray(block).data.cast("B")), block.dtype)

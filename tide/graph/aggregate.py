@@ -70,7 +70,12 @@ class Aggregate:
     def codes(self) -> np.ndarray:
         """Each vertex's code in the log."""
         sent, received = self._counts
-        codes = np.flatnonzero(sent[1:] | received[1:]) + 1
+        if 0 < 64 * self.events < len(sent):  # a small window of a long history must not pay for all its ids
+            ends = [end[held.rows] for held in self.held for end in (held.piece.src, held.piece.dst)]
+            ends = np.sort(np.concatenate(ends))
+            codes = ends[np.diff(ends, prepend=NOBODY) != 0].astype(np.int64)
+        else:
+            codes = np.flatnonzero((sent[1:] | received[1:]) != 0) + 1
         reads = sent[codes] if self.traits.directed else sent[codes] + received[codes]
         tier = np.uint64(64) - np.frexp(reads)[1].astype(np.uint64)
         # Rows of one length come together, so that the ends of their loops are predicted.

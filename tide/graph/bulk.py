@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from tide.kernels import degrees, layout
-from tide.kernels.lanes import LANES, rows, unpack
+from tide.kernels import degrees, layout, ranks
+from tide.kernels.lanes import LANES, rows
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -119,5 +119,6 @@ class BulkSet:
 
 def count_lanes(masks: np.ndarray) -> np.ndarray:
     """How many of the masks have each lane."""
-    octets, bits = masks.astype("<u2", copy=False).view(np.uint8), unpack(np.arange(256))[:, : LANES // 2]
-    return np.concatenate([np.bincount(octets[half::2], minlength=256) @ bits for half in (0, 1)])
+    counts = np.zeros(LANES, np.int64)
+    ranks.count_bits(np.ascontiguousarray(masks, np.uint16), counts)
+    return counts

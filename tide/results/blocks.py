@@ -29,7 +29,7 @@ class Ranked:
         return replace(self, table=head(self.table, k - self.first_rank + 1))
 
     def spilled(self, spill: Callable[[pa.Table], pa.Table]) -> "Ranked":
-        return replace(self, table=spill(self.table))
+        return Ranked(self.name, self.time, spill(self.table))
 
     def labelled(self, clock: Clock, model: str | None = None) -> pa.Table:
         """The table with a `time` column first, and then `model` if one is given."""

@@ -42,8 +42,9 @@ def ranked_table(
 
 def _stable_order(values: np.ndarray) -> np.ndarray:
     """A stable argsort with NaN last, from two of NumPy's vectorised sorts, which are unstable but far faster."""
-    if np.isnan(values).any():
-        values = np.where(np.isnan(values), np.inf, values)
+    if (missing := np.isnan(values)).any():
+        known = np.flatnonzero(~missing)
+        return np.concatenate([known[_stable_order(values[known])], np.flatnonzero(missing)])
     order = np.argsort(values)
     ordered = values[order]
     order[1:] |= np.cumsum(ordered[1:] != ordered[:-1]) << 32

@@ -1,0 +1,67 @@
+"""The baseline: what a capable user would write with SciPy. Each sample starts cold, and stops at Tide's accuracy.
+
+`python -m benchmarks.scipy_loop INPUT SECONDS ALPHA OUT` is the whole job as a script, on all cores.
+"""
+
+import sys
+from collections.abc import Callable
+from multiprocessing import Pool
+from pathlib import Path
+
+import numpy as np
+from scipy.sparse import csr_array
+
+NAMES, TOL = ("degree", "katz", "pagerank"), 1e-4
+
+
+def settle(step: Callable[[np.ndarray], np.ndarray], scores: np.ndarray, rate: float) -> np.ndarray:
+    while True:
+        before, scores = scores, step(scores)
+        change = np.abs(scores - before) / np.maximum(scores, scores.mean() or 1)
+        if change.max() * rate / (1 - rate) < TOL:
+            return scores
+
+
+def one_sample(src: np.ndarray, dst: np.ndarray, chance: np.ndarray, size: int, alpha: float, seed: int) -> np.ndarray:
+    """Degree, Katz and PageRank of one random sample, as three rows."""
+    held = np.random.default_rng(seed).random(len(src), dtype=np.float32) < chance
+    matrix = csr_array((np.ones(held.sum(), np.float32), (dst[held], src[held])), shape=(size, size))
+    degree, out = matrix.sum(axis=1), matrix.sum(axis=0)
+    present, share = (degree + out > 0).astype(np.float32), 0.85 / np.maximum(out, 1)
+    katz = settle(lambda x: alpha * (matrix @ (x + 1)), np.zeros(size, np.float32), 0.5)
+    rank = settle(lambda x: present + matrix @ (x * share), present, 0.85)
+    return np.stack([degree, katz, rank / rank.sum()])
+
+
+def report_time(end: int, events: np.ndarray, seconds: int, alpha: float, out: Path) -> None:
+    import pandas as pd
+
+    ids, ends = np.unique(events[:, :2], return_inverse=True)
+    src, dst = ends.reshape(-1, 2).T.astype(np.int32, order="C")
+    chance = (0.8 ** (end - 1 - events[:, 2] // seconds)).astype(np.float32)
+    total, squares = np.zeros((2, 3, len(ids)))
+    for seed in range(96):
+        scores = one_sample(src, dst, chance, len(ids), alpha, seed)
+        total += scores
+        squares += scores * scores
+    for name, mean, square in zip(NAMES, total / 96, squares / 96, strict=True):
+        stderr = np.sqrt((square - mean**2).clip(0) / 95)
+        table = pd.DataFrame({"time": end * seconds, "vertex": ids, "mean": mean, "stderr": stderr})
+        table = table.sort_values("mean", ascending=False).assign(rank=np.arange(1, len(ids) + 1))
+        table.to_parquet(out / f"{name}-{end}.parquet", index=False)
+
+
+def main(path: str, seconds: int, alpha: float, out: Path) -> None:
+    import pandas as pd
+
+    events = pd.read_csv(path, sep=" ", header=None, usecols=[0, 1, 2]).to_numpy()
+    batch = events[:, 2] // seconds
+    out.mkdir(exist_ok=True)
+    horizon = 42  # 0.8 ** 42 is below 1e-4
+    work = [(b + 1, events[(batch <= b) & (batch > b - horizon)], seconds, alpha, out) for b in np.unique(batch)]
+    with Pool() as pool:
+        pool.starmap(report_time, work, chunksize=1)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1], int(sys.argv[2]), float(sys.argv[3]), Path(sys.argv[4]))
