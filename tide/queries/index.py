@@ -1,0 +1,167 @@
+"""What questions are answered from: a graph's events in time order, listed by vertex as they are needed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+import pyarrow as pa
+
+from tide.graph.aggregate import Aggregate, Direction, id_order
+from tide.graph.pieces import Piece, stable_order
+from tide.graph.sampling import Held
+from tide.graph.vertices import NOBODY, TEXT
+from tide.kernels import hashing, listing
+from tide.kernels.lanes import LANES
+
+T = TypeVar("T")
+Kinds = tuple[str, ...] | None  # None is every kind
+SRC, DST = 0, 1
+SIDES = {"out": (SRC, SRC), "in": (DST, DST), "both": (SRC, DST)}  # the first and last end that a row's vertex may be
+_FEW = 8
+
+
+class Index:
+    """The events of one aggregate graph, numbered by time and then by key, which is the same order on any engine.
+
+    Vertices are the log's codes. `ends` and the wide `masks` (see `tide.kernels.listing`) are by event number, and
+    `rows` has each event's row in `piece`. Where `reads` is a list, it hears which vertices' rows an answer rests on.
+    """
+
+    def __init__(self, aggregate: Aggregate) -> None:
+        self.vertices, self.kinds = aggregate.log.vertices, aggregate.log.kinds
+        self.sampling, self.time, self.traits = aggregate.sampling, aggregate.times[0], aggregate.traits
+        self.samples = self.sampling.sets * LANES if self.sampling.sampled else 1
+        self.words = self.samples // 64 + 1
+        held = _in_order(aggregate.held)
+        self.piece, self.rows = held.piece, held.rows
+        self.ends = np.stack([self.piece.src[self.rows], self.piece.dst[self.rows]], axis=1)
+        self.masks = np.zeros((len(self.rows) * self.sampling.sampled, self.words), np.uint64)
+        if self.sampling.sampled:
+            held = Held(self.piece.take(self.rows), np.arange(len(self.rows)), held.levels)
+            self.masks[:, 0] = listing.AGGREGATE
+            for index in range(self.sampling.sets):
+                self.masks.view(np.uint16)[:, 1 + index] = self.sampling.masks(held, index)
+        self.reads: list[tuple[Direction, np.ndarray]] | None = None
+        self._memo: dict[Hashable, Any] = {}
+
+    @classmethod
+    def of(cls, aggregate: Aggregate) -> Index:
+        """The index of an aggregate graph, which lives as long as that does."""
+        return aggregate.memo(cls, lambda: cls(aggregate))
+
+    def memo(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """Something derived from this index. Two threads may both compute it, and then both get the same one."""
+        return self._memo[key] if key in self._memo else self._memo.setdefault(key, compute())
+
+    def borrow(self, key: Hashable, make: Callable[[], T]) -> T:
+        """Scratch space that no other thread has. Clean it and `give_back` it, and the next question makes none."""
+        try:
+            return self.memo(key, list).pop()
+        except IndexError:
+            return make()
+
+    def give_back(self, key: Hashable, scratch: Any) -> None:
+        self._memo[key].append(scratch)
+
+    def way(self, direction: Direction) -> Direction:
+        """In an undirected graph every direction is `both`."""
+        return direction if self.traits.directed else "both"
+
+    def note(self, direction: Direction, codes: np.ndarray) -> None:
+        """Say that an answer rests on all the events in these vertices' rows."""
+        if self.reads is not None:
+            self.reads.append((self.way(direction), codes))
+
+    def events(self, direction: Direction, kinds: Kinds = None) -> tuple[np.ndarray, np.ndarray]:
+        """`indptr, events`: the numbers of each vertex's events, newest first."""
+        return self.memo(("events", self.way(direction), kinds), lambda: self._events(direction, kinds))
+
+    def links(self, direction: Direction, kinds: Kinds = None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """`indptr, others, masks`: each vertex's distinct neighbours, and the lanes that have an edge between them."""
+
+        def compute() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+            rows = self._memo.get(("events", self.way(direction), kinds)) or self._events(direction, kinds)
+            size = len(rows[1])
+            indptr, others = np.empty_like(rows[0]), np.empty(size, np.uint32)
+            masks = np.zeros((size * self.sampling.sampled, self.words), np.uint64)
+            places = np.full(len(self.vertices), -1)
+            listing.merge_parallel(rows, self.ends, self.masks, places, (indptr, others, masks))
+            return indptr, others[: indptr[-1]], masks[: indptr[-1]]
+
+        return self.memo(("links", self.way(direction), kinds), compute)
+
+    def column(self, name: str, events: Any) -> np.ndarray:
+        return self.piece.column(name, self.rows[events])
+
+    def masks_of(self, events: np.ndarray) -> np.ndarray:
+        """The wide masks of events, also in an exact graph."""
+        return self.masks.take(events, axis=0) if self.sampling.sampled else np.full((len(events), 1), listing.EXACT)
+
+    def code(self, text: str) -> int:
+        """The code of one id, or `NOBODY`. It is `Vertices.find` without Arrow's calls, which outlast a feed."""
+        data, key = text.encode(errors="replace"), np.empty(1, np.uint64)
+        offsets = np.frombuffer(np.array([0, len(data)]).tobytes(), np.int64)
+        hashing.text_keys(offsets, np.frombuffer(data, np.uint8), key)
+        code = self.vertices.find_keys(key).item()
+        return code if str(self.ids[code].as_py()) == text else NOBODY
+
+    def codes(self, texts: list[str]) -> np.ndarray:
+        """The code of each id, or `NOBODY`."""
+        if len(texts) > _FEW:
+            return self.vertices.find(pa.array(texts, TEXT))
+        return np.array([self.code(text) for text in texts], np.uint32)
+
+    @cached_property
+    def ids(self) -> pa.Array:
+        """Each code's id, in the type that the user gave."""
+        return self.vertices.ids.cast(pa.int64() if self.traits.integer_ids else TEXT)
+
+    @cached_property
+    def order(self) -> np.ndarray:
+        """Numbers that sort as the codes' ids do."""
+        return id_order(self.vertices, self.traits.integer_ids)
+
+    @cached_property
+    def present(self) -> np.ndarray:
+        """Whether each code is a vertex of the aggregate graph."""
+        present = np.zeros(len(self.vertices), bool)
+        present[self.ends] = True
+        present[NOBODY] = False
+        return present
+
+    def _events(self, direction: Direction, kinds: Kinds) -> tuple[np.ndarray, np.ndarray]:
+        wanted = np.empty(0, bool)
+        if kinds is not None:
+            wanted = np.array([kind in kinds for kind in self.kinds])[self.column("kind", slice(None))]
+        first, last = SIDES[self.way(direction)]
+        indptr = np.zeros(len(self.vertices) + 1, np.int64)
+        listing.deal(self.ends, first, last, wanted, indptr[1:], np.empty(0, np.uint32))
+        events = np.empty(np.cumsum(indptr, out=indptr)[-1], np.uint32)
+        listing.deal(self.ends, first, last, wanted, indptr.copy(), events)
+        return indptr, events
+
+
+def count_samples(masks: np.ndarray) -> np.ndarray:
+    """How many samples each wide mask has."""
+    counts = np.empty(len(masks), np.int64)
+    listing.count_samples(masks, counts)
+    return counts
+
+
+def _in_order(shares: list[Held]) -> Held:
+    """All the held events, by time and then key. Those of one piece are not copied."""
+    none = np.empty(0, np.uint32)
+    levels = np.concatenate([none, *(held.levels for held in shares)])
+    if len({held.piece for held in shares}) == 1:
+        held = Held(shares[0].piece, np.concatenate([held.rows for held in shares]), levels)
+    else:
+        pieces = [held.piece.take(held.rows) for held in shares]
+        levels = levels[stable_order(np.concatenate([none, *(piece.time for piece in pieces)]))]
+        held = Held(Piece.join(pieces), np.arange(len(levels), dtype=np.uint32), levels)
+    rows = slice(None) if len(held.rows) == len(held.piece) else held.rows
+    order, scratch = np.empty(len(levels), np.uint32), np.empty(len(levels) + 1, np.uint32)
+    listing.order_ties(held.piece.time[rows], held.piece.key[rows], scratch, order)
+    return held.where(order)
