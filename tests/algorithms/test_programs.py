@@ -1,0 +1,226 @@
+"""Users' vertex programs."""
+
+import math
+import traceback
+from types import ModuleType
+
+import networkx as nx
+import numpy as np
+import pytest
+
+import tide
+from tests.algorithms import oracles
+from tests.streams import random_events
+
+GAIN = 1.0
+
+
+def snapshot(src, dst, weight=None):
+    columns = {"src": src, "dst": dst, "time": [0] * len(src)} | ({"weight": weight} if weight else {})
+    return tide.read(columns, weight="weight" if weight else None).graph(tide.Snapshot(), every=1)
+
+
+def means(scores):
+    return scores.to_pandas().set_index("vertex")["mean"].to_dict()
+
+
+class Walks(tide.VertexProgram):
+    alpha: float = 0.01
+
+    def message(self, state, vertex):
+        return state + 1
+
+    def update(self, state, total, vertex):
+        return self.alpha * total
+
+
+class Hops(tide.VertexProgram):
+    combine, dtype, partial, ascending = "min", int, "reached", True
+    sources: tuple = ()
+
+    def initial(self, vertex):
+        return 0 if vertex.value else self.infinity
+
+    def update(self, state, total, vertex):
+        return min(state, total + 1)
+
+
+class Least(tide.VertexProgram):
+    combine, direction = "min", "both"
+
+    def initial(self, vertex):
+        return vertex.id
+
+    def update(self, state, total, vertex):
+        return min(state, total)
+
+
+class Paths(tide.VertexProgram):
+    dtype = int
+
+    def update(self, state, total, vertex):
+        return total + 1
+
+
+def test_katz_as_a_program_is_katz():
+    graph = tide.read(random_events(text=True)).graph(every=1)
+    assert means(Walks()(graph)) == pytest.approx(means(tide.katz(graph, alpha=0.01)), rel=2e-4, abs=1e-6)
+
+
+def test_integer_hops_add_to_infinity_and_ignore_weights():
+    graph = tide.read(random_events(weighted=True), weight="weight").graph(tide.Decay(0.5), every=1)
+    ours, theirs = Hops(sources=[7, 14])(graph).to_pandas(), tide.distance(graph, [7, 14], weight=False).to_pandas()
+    assert ours["mean"].isna().any()
+    assert ours.drop(columns="low").equals(theirs.drop(columns="low"))
+
+
+def test_a_state_that_stays_infinite_is_shown_so():
+    class Plain(Hops):
+        partial = None
+
+    graph = tide.read({"src": [1, 3], "dst": [2, 1], "time": [0, 0]}).graph(every=1)
+    scores = Plain(sources=1)(graph)
+    assert (scores.name, means(scores)) == ("plain", {1: 0, 2: 1, 3: math.inf})
+
+
+def test_vertex_id_is_the_integer_id_and_tells_text_ids_apart():
+    big = 2**40 + 1
+    assert means(Least()(snapshot([big, 10, -3], [big + 2, 9, 9]))) == {big: big, big + 2: big, 10: -3, 9: -3, -3: -3}
+    graph = tide.read(random_events(text=True, events=25)).graph(tide.Window(4), every=1)
+    groups = Least()(graph).to_pandas().groupby("mean")["vertex"].agg(frozenset)
+    assert len(groups) > 1
+    assert set(groups) == set(map(frozenset, oracles.weak(oracles.lanes(graph)[0])))
+
+
+def test_integer_states_take_whole_weights_and_refuse_others():
+    assert means(Paths()(snapshot([1, 2], [2, 3], [3, 5]))) == {1: 1, 2: 4, 3: 21}
+    with pytest.raises(tide.InputError, match="weights are not whole"):
+        Paths()(snapshot([1], [2], [0.5]))
+    with pytest.raises(tide.InputError, match="overflows"):
+        Paths()(snapshot(list(range(50)), list(range(1, 51)), [3] * 50))
+
+
+def test_helpers_globals_and_constants_are_read_as_they_are_at_each_run(monkeypatch):
+    settings, table = ModuleType("settings"), np.array([100.0])
+    settings.bonus = lambda: 1000
+
+    def boosted(vertex):
+        return GAIN * vertex.in_degree + table[0] + settings.bonus()
+
+    class Helped(tide.VertexProgram):
+        offset = 10
+
+        def update(self, state, total, vertex):
+            return sum([boosted(vertex), self.offset])
+
+    graph = snapshot([1, 2], [3, 3])
+    first, functions = Helped().lineage, Helped().code.functions
+    assert means(Helped()(graph))[3] == 1112
+    assert Helped().code.functions is functions
+    monkeypatch.setitem(globals(), "GAIN", 2.0)
+    table[0], settings.bonus = 200, lambda: 2000
+    assert means(Helped()(graph))[3] == 2214
+    assert Helped().lineage != first
+
+
+def test_classes_of_one_name_do_not_share_a_warm_state():
+    def named_alike(factor):
+        class Own(tide.VertexProgram):
+            warm = True
+
+            def update(self, state, total, vertex):
+                return factor * total + 1
+
+        return Own()
+
+    assert named_alike(0.1).lineage == named_alike(0.1).lineage != named_alike(0.2).lineage
+
+
+def test_a_warm_state_of_another_precision_is_a_start_like_any_other():
+    class Warm(Walks):
+        warm = in_place = True
+
+    graph = tide.read(random_events()).graph(tide.Decay(0.99), every=1, samples=16)
+    Warm()(graph)
+    later = graph.advance(tide.read({"src": [1], "dst": [2], "time": [12]}))
+    assert means(Warm(tol=1e-9)(later)) == pytest.approx(means(tide.katz(later, alpha=0.01, tol=1e-9)), rel=1e-8)
+
+
+def test_a_slow_cycle_is_not_taken_for_settled_when_a_fast_part_rests():
+    """The loop's first change is below what a fast rate would allow, and its total is far outside `tol`."""
+
+    class Leaky(tide.VertexProgram):
+        def initial(self, vertex):
+            return 0.9995 / (1 - 0.97) if vertex.id == 0 else 0
+
+        def update(self, state, total, vertex):
+            return 0.97 * total + 1
+
+    assert means(Leaky()(snapshot([0, 1, 2], [0, 2, 3])))[0] == pytest.approx(1 / 0.03, rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("program", "why"),
+    [(Walks(alpha=1.0, max_steps=50), "after 50 steps it still changes"), (Walks(alpha=9.0), "no longer finite")],
+)
+def test_a_program_that_does_not_converge_says_so(program, why):
+    with pytest.raises(tide.ConvergenceError, match=why):
+        program(snapshot([1, 2], [2, 1]))
+
+
+def test_an_exception_has_the_users_line_and_absent_vertices_raise_none():
+    class Picky(tide.VertexProgram):
+        def update(self, state, total, vertex):
+            if vertex.in_degree + vertex.out_degree == 0 or vertex.id == 99:
+                raise ArithmeticError("not this one")
+            return 1
+
+    assert Picky()(tide.read(random_events()).graph(tide.Decay(0.3), every=1)).to_pandas()["mean"].min() < 1
+    with pytest.raises(ArithmeticError, match="not this one") as caught:
+        Picky()(snapshot([1], [99]))
+    assert 'raise ArithmeticError("not this one")' in "".join(traceback.format_exception(caught.value))
+
+
+class Misspelt(tide.VertexProgram):
+    def update(self, state, total, vertex):
+        return total / vertex.degre
+
+
+class Silent(tide.VertexProgram):
+    def update(self, state, total, vertex):
+        if total > 0:
+            return total
+
+
+class Short(tide.VertexProgram):
+    def update(self, total):
+        return total
+
+
+class Mixed(Hops):
+    def initial(self, vertex):
+        return 0 if vertex.value else math.inf
+
+
+class Foreign(tide.VertexProgram):
+    def initial(self, vertex):
+        return len(nx.path_graph(3))
+
+
+@pytest.mark.parametrize(
+    ("program", "said"),
+    [
+        (Misspelt(), r"Unknown attribute 'degre'(.|\n)*return total / vertex.degre"),
+        (Silent(), "a number on every path"),
+        (Short(), r"\(self, state, total, vertex\)"),
+        (Mixed(sources=1), "self.infinity"),
+        (Foreign(), r"len\(nx.path_graph"),
+    ],
+    ids=lambda value: getattr(value, "name", ""),
+)
+def test_a_mistake_is_shown_in_the_users_file(program, said):
+    with pytest.raises(tide.InputError, match=said) as caught:
+        program(snapshot([1], [2]))
+    assert "test_programs.py" in str(caught.value)
+    assert "sweep" not in str(caught.value)
+    assert len(str(caught.value)) < 1500
