@@ -19,9 +19,7 @@ def demo(
 
     simulation = simulate()
     print(f"Simulated data: {simulation.events.num_rows:,} mentions among {simulation.vertices:,} made-up accounts.")
-    print(
-        "Decay keeps both the dormant influencers that a window forgets and the rising stars that a snapshot buries.\n"
-    )
+    print("The snapshot clings to dormant accounts, the window sees only the last hour, and decay weighs all by age.\n")
     events = read(simulation.events, attributes=simulation.truth.select(["vertex", "role"]))
     analyze = "degree,katz,components,communities" if out else "degree,katz"
     job = Job("1h", [Decay(0.8), Window("1h"), Snapshot()], analyze, out=out, simulated=True)

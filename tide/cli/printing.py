@@ -18,7 +18,8 @@ def print_table(table: pa.Table, title: str | None = None) -> None:
     columns = []
     for name in table.column_names:
         values = table[name].to_pylist()
-        cells = [plain(name), *map(_cell, values)]
+        style = _style([abs(v) for v in values if isinstance(v, float) and v and math.isfinite(v)])
+        cells = [plain(name), *(format(v, style) if isinstance(v, float) else _cell(v) for v in values)]
         width, numeric = max(map(cell_len, cells)), name != "vertex" and any(type(v) in (int, float) for v in values)
         pads = [" " * (width - cell_len(cell)) for cell in cells]
         columns.append([pad + cell if numeric else cell + pad for cell, pad in zip(cells, pads, strict=True)])
@@ -38,9 +39,15 @@ def plain(text: str) -> str:
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
+def _style(sizes: list[float]) -> str:
+    """One format for a column, so that its points line up: four figures of the largest, and two of the least."""
+    if all(size.is_integer() and size < 1e12 for size in sizes):
+        return ",.0f"
+    places = max(0, 3 - math.floor(math.log10(max(sizes))), 1 - math.floor(math.log10(min(sizes))))
+    return f",.{places}f" if places <= 8 and max(sizes) < 1e12 else ".3e"
+
+
 def _cell(value: Any) -> str:
-    if isinstance(value, float):
-        return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"
     return "" if value is None else plain(value.isoformat(" ") if hasattr(value, "hour") else str(value))
 
 
