@@ -1,0 +1,163 @@
+"""Getting data out of the JVM: DataFrames as Arrow tables, and files through Hadoop's file systems."""
+
+from __future__ import annotations
+
+import pickle
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+from urllib.parse import unquote
+
+import pyarrow as pa
+
+from tide.engines.base import Engine, Parts
+from tide.engines.spark import SparkEngine, SparkParts
+from tide.errors import InputError
+
+
+def tables(engine: Engine, frame: Any, rows: int) -> Parts[pa.Table]:
+    """A DataFrame as tables of about `rows` rows. Arrow carries instants, so the session's zone shifts nothing."""
+    assert isinstance(engine, SparkEngine)
+
+    def pack(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        for table in _gathered(batches, rows):
+            yield pa.record_batch({"table": pa.array([pickle.dumps(table)], pa.binary())})
+
+    rdd = frame.mapInArrow(pack, "table binary").rdd.map(lambda row: pickle.loads(row[0]))
+    if not (count := rdd.getNumPartitions()):
+        return engine.distribute([])
+    return SparkParts(engine, rdd, count)
+
+
+def _gathered(batches: Iterable[pa.RecordBatch], rows: int) -> Iterator[pa.Table]:
+    held: list[pa.RecordBatch] = []
+    for batch in batches:
+        held.append(batch)
+        if sum(map(len, held)) >= rows or sum(each.nbytes for each in held) >= 32 << 20:
+            yield pa.Table.from_batches(held)
+            held = []
+    if held:
+        yield pa.Table.from_batches(held)
+
+
+def head(engine: Engine, frame: Any, rows: int) -> pa.Table:
+    """The first rows, in the driver, of the columns that Arrow has a type for."""
+    from pyspark.sql.pandas.types import to_arrow_type
+
+    for name in frame.columns:
+        if frame.columns.count(name) > 1:
+            raise InputError(f"The DataFrame has more than one column named {name!r}: rename all but one.")
+    types = {}
+    for field in frame.schema:
+        try:
+            types[field.name] = to_arrow_type(field.dataType)
+        except TypeError:
+            continue
+    first = select(frame, list(types)).limit(rows)
+    found = [first.toArrow()] if hasattr(first, "toArrow") else tables(engine, first, rows).collect()  # Spark 3 has none
+    return pa.concat_tables(found) if found else pa.schema(types).empty_table()
+
+
+def select(frame: Any, names: Sequence[str]) -> Any:
+    """Columns by their literal names, which may hold dots."""
+    return frame.select(*("`" + name.replace("`", "``") + "`" for name in names))
+
+
+def union(collections: Sequence[Any]) -> Parts[Any]:
+    first = collections[0]
+    if len(collections) == 1:
+        return first
+    rdd = first.rdd.context.union([parts.rdd for parts in collections])
+    return SparkParts(first.engine, rdd, rdd.getNumPartitions(), tuple(collections))
+
+
+def is_local(spark: Any) -> bool:
+    """Whether a path without a scheme is on this machine's own file system."""
+    return str(_configuration(spark).get("fs.defaultFS", "file:")).startswith("file:")
+
+
+def list_files(spark: Any, pattern: str, wanted: Callable[[str], bool]) -> list[tuple[str, int, float]]:
+    """The path, size and time of change of each file at, under or matching `pattern`, by `wanted` names alone."""
+
+    def walk(status: Any) -> Iterator[tuple[str, int, float]]:
+        if not status.isDirectory():
+            yield status.getPath().toString(), status.getLen(), status.getModificationTime() / 1000
+            return
+        for child in system.listStatus(status.getPath()):
+            if wanted(child.getPath().getName()):
+                yield from walk(child)
+
+    with _reporting(pattern):
+        system, path = _locate(spark, pattern)
+        if system.exists(path):
+            return list(walk(system.getFileStatus(path)))
+        if not (matched := list(system.globStatus(path) or ())):
+            raise InputError(f"No file or folder matches {pattern}.")
+        depth = re.split(r"[*?[{]", pattern, maxsplit=1)[-1].rstrip("/").count("/") + 1
+        matched = [found for found in matched if all(map(wanted, found.getPath().toString().split("/")[-depth:]))]
+        return [file for status in matched for file in walk(status)]
+
+
+def read_start(spark: Any, path: str, size: int) -> bytes:
+    """Up to `size` bytes of a file, in the driver."""
+    with _reporting(path):
+        system, located = _locate(spark, path)
+        stream = system.open(located)
+        try:
+            return bytes(stream.readNBytes(size))
+        finally:
+            stream.close()
+
+
+def contents(engine: Engine, paths: Sequence[str]) -> Parts[tuple[str, bytes]]:
+    """Each whole file with its path, on the executors."""
+    assert isinstance(engine, SparkEngine)
+    with _reporting(paths[0] if len(paths) == 1 else "the files"):
+        frame = _reader(engine.spark).format("binaryFile").load(list(map(_literal, paths)))
+        rdd = frame.select("path", "content").rdd
+    known = set(paths)
+    named = rdd.map(lambda row: (row[0] if row[0] in known else unquote(row[0]), bytes(row[1])))
+    return SparkParts(engine, named, rdd.getNumPartitions())
+
+
+def parquet(spark: Any, path: str) -> Any:
+    with _reporting(path):
+        return _reader(spark).parquet(_literal(path))
+
+
+def lines(spark: Any, path: str) -> Any:
+    """The bytes of each `line` of a text file, with the `start` of the split that holds it."""
+    with _reporting(path):
+        frame = _reader(spark).text(_literal(path))
+        return frame.selectExpr("cast(value as binary) as line", "_metadata.file_block_start as start")
+
+
+def _reader(spark: Any) -> Any:
+    """Whatever the session allows, no file is passed over. Tide takes the columns from the folders' names itself."""
+    return spark.read.options(ignoreCorruptFiles=False, ignoreMissingFiles=False, recursiveFileLookup=True)
+
+
+def _literal(path: str) -> str:
+    return re.sub(r"([*?\[\]{}\\])", r"\\\1", path)
+
+
+def _configuration(spark: Any) -> Any:
+    return spark._jsparkSession.sessionState().newHadoopConf()
+
+
+def _locate(spark: Any, path: str) -> tuple[Any, Any]:
+    located = spark._jvm.org.apache.hadoop.fs.Path(path)
+    return located.getFileSystem(_configuration(spark)), located
+
+
+@contextmanager
+def _reporting(path: str) -> Iterator[None]:
+    from py4j.protocol import Py4JJavaError
+    from pyspark.errors import PySparkException
+
+    try:
+        yield
+    except (Py4JJavaError, PySparkException) as error:
+        cause = error.java_exception.toString() if isinstance(error, Py4JJavaError) else str(error)
+        raise InputError(f"Cannot read {path}: {cause.splitlines()[0]}") from None

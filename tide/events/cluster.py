@@ -1,0 +1,133 @@
+"""Blocks on Spark's executors, made by the same code as in this process."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import groupby, islice
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tide.engines import Engine, Parts, spark_sources
+from tide.errors import InputError
+from tide.events.arrays import whole
+from tide.events.delimited import DelimitedBlock
+from tide.events.files import File, is_remote
+from tide.events.formats import CHUNK, Format, columnar_format, compression, delimited_blocks, json_blocks
+from tide.events.frames import ArrowBlock, tops
+from tide.events.jsonlines import JsonBlock
+from tide.events.lines import joined
+from tide.events.rows import BLOCK_ROWS, SAMPLE_ROWS, Block
+
+SPLIT_ABOVE = 128 << 20  # bytes: a larger file is shared out among tasks, where its format allows
+_WHOLE = (1 << 31) - 1024  # the most that Spark hands over in one piece
+_SUFFIXES = {None: "", "gzip": ".gz", "bz2": ".bz2"}
+
+
+def sample_blocks(engine: Engine, file: File, form: Format) -> Iterator[Block]:
+    """The first few blocks of a file, in the driver."""
+    if file.content is not None or not is_remote(file.path):
+        yield from islice(form.blocks(file, sample=True), 100)
+        return
+    start = spark_sources.read_start(engine.spark, file.path, CHUNK)
+    kind = columnar_format(start[:16])
+    if kind is None or len(start) >= file.size:
+        yield from islice(form.blocks(replace(file, content=start), sample=True), 1)
+    elif kind == "parquet" and file.size > SPLIT_ABOVE:
+        table = spark_sources.head(engine, spark_sources.parquet(engine.spark, file.path), SAMPLE_ROWS)
+        yield ArrowBlock(file.path, table, beside=file.folders)
+    else:
+        yield from _whole_files(engine, [file]).flat_map(lambda each: map(_detached, islice(form.blocks(each, True), 1))).collect()
+
+
+def file_blocks(engine: Engine, files: Sequence[File], form: Format) -> Parts[Block]:
+    collections, local, remote = [], [], []
+    for file in files:
+        if file.content is not None:
+            collections.append(engine.distribute(list(form.blocks(file))))
+        elif file.size > SPLIT_ABOVE and (split := _split(engine, file, form)) is not None:
+            collections.append(split)
+        elif file.size:
+            (remote if is_remote(file.path) else local).append(file)
+    if remote:
+        collections.append(_whole_files(engine, remote).flat_map(form.blocks))
+    if local or not collections:
+        count = max(1, min(len(local), max(2 * engine.slots, sum(file.size for file in local) // SPLIT_ABOVE)))
+        groups = [local[len(local) * i // count : len(local) * (i + 1) // count] for i in range(count)]
+        located = [[(file, os.path.abspath(file.path)) for file in group] for group in groups]
+        collections.append(engine.distribute(located).flat_map(lambda group: _local_blocks(group, form)))
+    return spark_sources.union(collections)
+
+
+def frame_blocks(engine: Engine, frame: Any, label: str, folders: dict[str, Any] | None = None) -> Parts[Block]:
+    def blocks(index: int, tables: Iterator[pa.Table]) -> Iterator[Block]:
+        first = 1
+        for table in tables:
+            yield ArrowBlock(f"{label}, partition {index}", table, first, beside=folders or {})
+            first += len(table)
+
+    return spark_sources.tables(engine, frame, BLOCK_ROWS).map_parts(blocks)
+
+
+def _local_blocks(group: Iterable[tuple[File, str]], form: Format) -> Iterator[Block]:
+    """Executors have working folders of their own, so they open the absolute path. Messages keep the user's."""
+    for file, path in group:
+        for block in form.blocks(replace(file, path=path)):
+            yield replace(block, label=file.path, beside=file.folders)
+
+
+def _whole_files(engine: Engine, files: Sequence[File]) -> Parts[File]:
+    for file in files:
+        if file.size > _WHOLE:
+            raise InputError(f"{file.path} is over 2 GB, and Spark cannot split it: store it in parts, or as Parquet.")
+    contents = spark_sources.contents(engine, [file.path for file in files])
+    return contents.map(lambda found: File(found[0], len(found[1]), content=found[1]))
+
+
+def _detached(block: Block) -> Block:
+    """With a copy of just its own rows, since a pickled slice carries all that it was cut from."""
+    assert isinstance(block, ArrowBlock)
+    return replace(block, table=block.table.take(pa.array(range(len(block.table)), pa.int64())))
+
+
+def _split(engine: Engine, file: File, form: Format) -> Parts[Block] | None:
+    """A large file through Spark's own readers, or None if only one task can read it rightly."""
+    path = file.path if is_remote(file.path) else f"file:{os.path.abspath(file.path)}"
+    magic = spark_sources.read_start(engine.spark, path, 16)
+    if kind := columnar_format(magic):
+        if kind != "parquet":
+            return None
+        frame = spark_sources.parquet(engine.spark, path)
+        return frame_blocks(engine, spark_sources.select(frame, tops(frame.columns, form.wanted)), file.path, file.folders)
+    codec, sample = compression(magic), next(sample_blocks(engine, file, form), None)
+    by_name = next((name for name, suffix in _SUFFIXES.items() if suffix and path.endswith(suffix)), None)
+    if codec != by_name or form.encoding != "utf-8" or not isinstance(sample, DelimitedBlock | JsonBlock):
+        return None
+    dialect = sample.dialect if isinstance(sample, DelimitedBlock) else None
+    if dialect and b'"' in sample.data and (file.size <= _WHOLE or sample.parse([]).lines is not None):
+        return None  # quotes may span lines, and so splits
+    if not dialect and b"\n" not in sample.data:
+        return None
+    label, folders = file.path, file.folders
+
+    def blocks(_: int, tables: Iterator[pa.Table]) -> Iterator[Block]:
+        runs = (table.filter(pc.field("start") == start) for table in tables for start in pc.unique(table["start"]))
+        for start, run in groupby(runs, lambda table: table["start"][0].as_py()):
+            pieces = map(_text, run)
+            if start == 0:
+                yield from form.text_blocks(pieces, label, folders)
+            elif dialect:
+                yield from delimited_blocks(pieces, f"{label} after byte {start:,}", folders, dialect)
+            else:
+                yield from json_blocks(pieces, f"{label} after byte {start:,}", folders)
+
+    return spark_sources.tables(engine, spark_sources.lines(engine.spark, path), BLOCK_ROWS // 8).map_parts(blocks)
+
+
+def _text(table: pa.Table) -> bytes:
+    lines = whole(table["line"]).cast(pa.large_binary())
+    ended = pc.binary_join_element_wise(lines, *(pa.scalar(end, lines.type) for end in (b"", b"\n")))
+    return joined(ended.view(pa.large_string())).tobytes()

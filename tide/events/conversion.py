@@ -1,0 +1,210 @@
+"""From a block of a source to checked events, with what the whole of the reading needs to know of them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tide.errors import InputError
+from tide.events.arrays import as_text, flags, is_text, trimmed, without
+from tide.events.columns import OPS
+from tide.events.conditions import Condition
+from tide.events.dates import is_dated, parse_dates
+from tide.events.epochs import Spread
+from tide.events.ids import TEXT, alike, parse_ids, prefixed, same_ids
+from tide.events.layout import Layout, Options
+from tide.events.numbers import parse_numbers
+from tide.events.rows import BadRow, Block, Rows, shown
+from tide.events.table import Counts, Op
+
+
+@dataclass(frozen=True)
+class Findings:
+    """The little that is sent back about a block."""
+
+    counts: Counts
+    schema: pa.Schema
+    spread: Spread | None = None
+    negative: str | None = None
+    filled: frozenset[str] = frozenset()  # the columns that had any value
+    marked: int = 0  # rows that start with # or %, and were not taken for comments
+
+
+@dataclass(frozen=True, eq=False)
+class Converted:
+    table: pa.Table
+    findings: Findings
+    bad: list[BadRow]
+
+
+@dataclass(frozen=True)
+class Converter:
+    layout: Layout
+    options: Options
+    conditions: tuple[Condition, ...]
+
+    @property
+    def required(self) -> list[str]:
+        own = [name for role, name in self.layout.columns.items() if role not in self.layout.optional]
+        return [*own, *self.layout.clock, *(condition.column for condition in self.conditions)]
+
+    @property
+    def optional(self) -> list[str]:
+        return [self.layout.columns[role] for role in self.layout.optional]
+
+    def __call__(self, block: Block) -> Converted:
+        layout, rows = self.layout, block.rows(self.required, self.optional)
+        filled = frozenset(name for name, column in rows.columns.items() if column.null_count < len(column))
+        raw = {role: rows.columns[name] for role, name in layout.columns.items() if name in rows.columns}
+        raw = {role: column for role, column in raw.items() if role not in layout.optional or layout.columns[role] in filled}
+        sieve = _Sieve(rows, np.ones(len(rows), bool), list(rows.bad))
+        raw["time"] = self._joined_time(rows)
+        events = {"time": self._times(raw["time"], block.label)}
+        if events["time"].null_count:
+            sieve.drop(self._are_no_rows(rows, raw, flags(events["time"].is_null())))
+        count = rows.count + len(rows.bad) - int((~sieve.live).sum())
+        marked = self._count_marked(sieve, block)
+
+        adds = paired = np.ones(len(rows), bool)
+        if "op" in raw:
+            ops = _ops(raw["op"])
+            sieve.reject(ops < 0, raw["op"], "has the op {}, and not add, delete, add_vertex, delete_vertex, 1 or -1")
+            events["op"], adds, paired = pa.array(ops), ops == Op.ADD, ops < Op.ADD_VERTEX
+        filtered = sum(self._filter(sieve, condition, adds) for condition in self.conditions)
+        empty = self._ends(sieve, raw, events, paired, block.typed)
+        self._check_times(sieve, raw["time"], events["time"])
+        if "weight" in raw:
+            events["weight"] = self._weights(sieve, raw["weight"], adds)
+        if "kind" in raw:
+            events["kind"] = trimmed(raw["kind"]).cast(TEXT).fill_null("")
+        loops = 0 if self.options.self_loops else sieve.drop(flags(same_ids(events["src"], events["dst"])))
+
+        if not sieve.live.all():
+            events = {name: column.filter(sieve.live) for name, column in events.items()}
+        events["src"], events["dst"] = alike(events["src"], events["dst"], block.typed)
+        table = pa.table(events)
+        if sieve.bad and not self.options.skip_bad_rows:
+            raise min(sieve.bad, key=lambda row: (len(row.place), row.place)).refusal()
+        spread = Spread.of(events["time"].to_numpy(), sieve.place) if len(table) and not layout.dated else None
+        counts = Counts(count, len(table), empty, filtered, loops, len(sieve.bad))
+        findings = Findings(counts, table.schema, spread, _negative(events.get("weight"), sieve.place), filled, marked)
+        return Converted(table, findings, sieve.bad)
+
+    def _joined_time(self, rows: Rows) -> pa.Array:
+        time, *clock = (rows.columns[name] for name in (self.layout.columns["time"], *self.layout.clock))
+        if not clock:
+            return time
+        parts = (as_text(part).cast(TEXT).fill_null("") for part in (time, *clock))
+        return pc.binary_join_element_wise(*parts, pa.scalar(" ", TEXT))
+
+    def _times(self, column: pa.Array, label: str) -> pa.Array:
+        if self.layout.dated:
+            return parse_dates(column, self.layout.time_format, self.options.timezone)
+        if is_dated(column):
+            raise InputError(f"{label} has dates for times, where the rest of the input has numbers.")
+        return parse_numbers(column, self.layout.decimal)
+
+    def _are_no_rows(self, rows: Rows, raw: dict[str, pa.Array], timeless: np.ndarray) -> np.ndarray:
+        """Of the rows without a time: blank rows, comments, and the header again where files were joined."""
+        blank = np.logical_and.reduce([flags(trimmed(column).is_null()) for column in rows.columns.values()])
+        heading = [flags(pc.equal(pc.utf8_lower(trimmed(raw[role])), self.layout.columns[role].lower())) for role in ("dst", "time")]
+        found = (heading[0] & heading[1] & bool(self.layout.header)) | (blank & bool(self.layout.delimiter))
+        return timeless & (found if rows.marked is None else found | rows.marked)
+
+    def _count_marked(self, sieve: _Sieve, block: Block) -> int:
+        """`#metoo,ann,17` is a row, but `#1,2,17` may as well be one that was commented out."""
+        marked = np.flatnonzero(sieve.rows.marked & sieve.live) if sieve.rows.marked is not None else ()
+        for row in marked:
+            if (text := sieve.rows.text(row).lstrip())[1].isdigit():
+                raise InputError(
+                    f"{sieve.rows.place(row)} could be a row or a comment: {shown(text)}. Give --comments none to "
+                    f"read such lines, or --comments '{text[0]}' to pass over them."
+                )
+        return len(marked)
+
+    def _filter(self, sieve: _Sieve, condition: Condition, adds: np.ndarray) -> int:
+        column = sieve.rows.columns[condition.column]
+        passed, unreadable = condition.test(column, self.layout, self.options.timezone)
+        where = str(condition).replace("{", "{{").replace("}", "}}")
+        sieve.reject(unreadable, column, f"has {{}}, which --where {where} cannot compare")
+        if not adds.all():  # a deletion that leaves the column empty is about the events that do pass
+            passed = passed | (~adds & flags(trimmed(column).is_null()))
+        return sieve.drop(~passed)
+
+    def _ends(self, sieve: _Sieve, raw: dict[str, pa.Array], events: dict[str, pa.Array], paired: np.ndarray, typed: bool) -> int:
+        """Put the ids among the events, and say how many rows lack one."""
+        absent = np.zeros(len(paired), bool)
+        for end, needed, side in (("src", True, "left:"), ("dst", paired, "right:")):
+            ids, lost = parse_ids(raw[end], typed, end in self.layout.floated)
+            if lost is not None:
+                problem = f"has the {end} {{}}, a float that cannot stand for an id exactly (store ids as text or integers)"
+                sieve.reject(lost & needed, raw[end], problem)
+            if ids.null_count:
+                absent |= flags(ids.is_null()) & needed
+            events[end] = prefixed(ids, side) if self.layout.bipartite else ids
+        events["dst"] = without(events["dst"], ~paired)
+        return sieve.drop(absent)
+
+    def _check_times(self, sieve: _Sieve, raw: pa.Array, times: pa.Array) -> None:
+        if times.null_count:
+            hint = "see --time-format" if self.layout.dated else "the other times are numbers"
+            sieve.reject(flags(times.is_null()), raw, f"has the time {{}}, which cannot be read ({hint})")
+        if sieve.rows.unended == self.layout.columns["time"] and len(raw) > 1 and is_text(raw):
+            lengths = pc.binary_length(pc.replace_substring_regex(trimmed(raw[-100:]), r"[.,]\d*$", "")).fill_null(99).to_numpy()
+            if lengths[-1] < (usual := lengths[:-1].min()) and usual >= 8 and (lengths[:-1] == usual).all():
+                problem = "has the time {}, which looks cut off (if it is whole, end the line)"
+                sieve.reject(np.arange(len(raw)) == len(raw) - 1, raw, problem)
+
+    def _weights(self, sieve: _Sieve, raw: pa.Array, adds: np.ndarray) -> pa.Array:
+        weights = parse_numbers(raw, self.layout.decimal).cast(pa.float64(), safe=False)
+        if weights.null_count:
+            hint = " (see --decimal)" if is_text(raw) and self.layout.decimal is None else ""
+            sieve.reject(flags(weights.is_null()) & adds, raw, f"has the weight {{}}, which is no finite number{hint}")
+        return weights if adds.all() and not weights.null_count else pc.if_else(adds, weights, 1.0).fill_null(1.0)
+
+
+@dataclass
+class _Sieve:
+    """Which rows are still to become events. A row leaves for the first reason that applies to it."""
+
+    rows: Rows
+    live: np.ndarray
+    bad: list[BadRow]
+
+    def drop(self, unwanted: np.ndarray) -> int:
+        count = int(np.count_nonzero(self.live & unwanted))
+        self.live &= ~unwanted
+        return count
+
+    def reject(self, wrong: np.ndarray, values: pa.Array, problem: str) -> None:
+        """Set aside the whole source row of each wrong value."""
+        found = np.flatnonzero(wrong & self.live)
+        if not len(found):
+            return
+        sources = found if self.rows.origin is None else self.rows.origin[found]
+        sources, firsts = np.unique(sources, return_index=True)
+        for source, value in zip(sources.tolist(), as_text(values.take(found[firsts])).to_pylist(), strict=True):
+            self.bad.append(BadRow(self.rows.place(source), problem.format(shown(value or "")), self.rows.text(source)))
+        self.drop(wrong if self.rows.origin is None else np.isin(self.rows.origin, sources))
+
+    def place(self, event: int) -> str:
+        row = event if self.live.all() else np.flatnonzero(self.live)[event]
+        return self.rows.place(self.rows.source_row(row))
+
+
+def _ops(column: pa.Array) -> np.ndarray:
+    """The `Op` of each value, or -1. An empty one adds."""
+    words = pc.utf8_lower(trimmed(column)).fill_null("add")
+    found = pc.index_in(words, pa.array(list(OPS), words.type)).fill_null(-1).to_numpy()
+    return np.array([*OPS.values(), -1], np.int8)[found]
+
+
+def _negative(weights: pa.Array | None, place: Callable[[int], str]) -> str | None:
+    if weights is None or not (below := weights.to_numpy() < 0).any():
+        return None
+    where = place(row := int(below.argmax()))
+    return f"{where.replace('The ', 'the ', 1) if where.startswith('The ') else where} has the weight {weights[row].as_py():g}"

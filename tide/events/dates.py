@@ -1,0 +1,155 @@
+"""Instants from dates, typed or written out."""
+
+from __future__ import annotations
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tide.errors import InputError
+from tide.events.arrays import as_text, cast_all, flags, is_text, matches, trimmed, without
+
+TIMESTAMP = pa.timestamp("us", "UTC")
+DAY_FIRST, MONTH_FIRST = "day-first", "month-first"
+FIRST, LAST = -62_135_510_400_000_000, 253_402_300_799_999_999  # the years 1 to 9999, in microseconds
+
+_MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
+_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
+_HOURS = r"(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)?(?: ?(?P<half>[ap])\.?m\.?)?"
+_ZONE = r"(?: ?(?P<zone>z|utc|gmt)? ?(?:(?P<sign>[-+])(?P<ahead>\d\d?)(?::?(?P<ahead_minutes>\d\d))?(?: utc| ?[(\[].*[)\]])?)?)"
+_CLOCK = rf"(?:(?:t|,? |:|_| at | - ){_HOURS}{_ZONE})?"
+_DAY, _NAME, _YEAR = r"(?P<day>\d\d?)(?:st|nd|rd|th)?", r"(?P<name>[a-z]{3,9})\.?", r"(?P<year>\d{4}|\d\d)"
+_EITHER = rf"(?P<one>\d\d?)[-/.] ?(?P<two>\d\d?)[-/.] ?{_YEAR}{_CLOCK}"
+_FORMS = (
+    rf"(?P<year>\d{{4}})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?){_CLOCK}",
+    _EITHER,
+    rf"{_DAY}\.?[-/ ]?{_NAME}[-/ ,]*{_YEAR}{_CLOCK}",
+    rf"{_NAME} {_DAY},? (?P<year>\d{{4}}){_CLOCK}",
+    rf"{_NAME} {_DAY} {_HOURS}{_ZONE} (?P<year>\d{{4}})",  # Twitter's, and C's
+    r"(?P<year>\d{4})(?P<month>\d\d)(?P<day>\d\d)[t _](?P<hour>\d\d):?(?P<minute>\d\d):?"
+    rf"(?:(?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)?{_ZONE}",
+)
+# Loose enough to tell a date from an id or a heading. Whether it is a valid one is found later.
+DATE = (
+    r"(?i)^(?:[a-z]{3,9}\.?,? )?(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.] ?\d\d?[-/.] ?\d\d(?:\d\d)?|\d{8}[t _]\d\d:?\d\d\S*"
+    rf"|(?:\d\d?(?:st|nd|rd|th|\.)?[-/ ]?)?(?:{'|'.join(m[:3] for m in _MONTHS)})[a-z]*\.?[-/ ,]+\d+[a-z]{{0,2}})(?:[t ,:_].*)?$"
+)
+
+
+def is_dated(column: pa.Array) -> bool:
+    return pa.types.is_timestamp(column.type) or pa.types.is_date(column.type)
+
+
+def parse_dates(column: pa.Array, form: str | None, timezone: str) -> pa.Array:
+    """Instants, null where there is none. `form` is a `strptime` pattern, `DAY_FIRST`, `MONTH_FIRST` or None."""
+    if is_dated(column):
+        return _from_typed(column, timezone)
+    text = as_text(column)
+    patterned = form is not None and "%" in form
+    if not patterned:
+        for kind in (pa.timestamp("us"), TIMESTAMP, pa.timestamp("ns"), pa.timestamp("ns", "UTC")):
+            if (found := cast_all(text, kind)) is not None:
+                return _from_typed(found, timezone)
+    coded = trimmed(text).dictionary_encode()  # times repeat, and these parsers are slower
+    parse = _by_pattern if patterned else _by_forms
+    return parse(coded.dictionary, form or "", timezone).take(coded.indices)
+
+
+def order_clues(column: pa.Array) -> set[str]:
+    """For dates such as 03/04/2024: the orders that some value must have, and `?` where one could have either."""
+    if not is_text(column) or cast_all(column, pa.timestamp("us")) is not None:
+        return set()
+    parts = _parts(_tidied(pc.unique(column)), _EITHER).drop_null()
+    one, two, year = (_number(parts, name) for name in ("one", "two", "year"))
+    clues = {DAY_FIRST: (one > 12) & (two <= 12), MONTH_FIRST: (two > 12) & (one <= 12), "?": (one <= 12) & (two <= 12)}
+    if len(parts) and year.max() <= 31 and two.max() <= 12 and len(set(year)) > len(set(one)):
+        return {"?"}  # as in 24/01/30, 24/01/31, where the year may come first
+    return {clue for clue, rows in clues.items() if rows.any()}
+
+
+def civil(year: np.ndarray, month: np.ndarray, day: np.ndarray, *clock: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Microseconds since 1970 for dates with an hour, minute and second, and which of them exist."""
+    hour, minute, second = clock
+    months = ((year - 1970) * 12 + month - 1).astype("datetime64[M]")
+    first, after = (start.astype("datetime64[D]").astype(np.int64) for start in (months, months + 1))
+    valid = (year >= 1) & (month >= 1) & (month <= 12) & (day >= 1) & (first + day <= after)
+    valid &= ((hour < 24) & (minute < 60) & (second <= 60)) | ((hour == 24) & (minute + second == 0))
+    return ((((first + day - 1) * 24 + hour) * 60 + minute) * 60 + second) * 1_000_000, valid
+
+
+def localised(wall: pa.Array, timezone: str) -> pa.Array:
+    """Instants from the microseconds on a wall clock. In the hour that a zone repeats, the first is taken."""
+    if timezone != "UTC":
+        wall = pc.assume_timezone(wall.cast(pa.timestamp("us")), timezone, ambiguous="earliest", nonexistent="latest")
+    return wall.cast(TIMESTAMP)
+
+
+def _from_typed(column: pa.Array, timezone: str) -> pa.Array:
+    if pa.types.is_date(column.type):
+        column = column.cast(pa.date64()).cast(pa.int64()).cast(pa.timestamp("ms"))
+    ticks = column.cast(pa.int64()).fill_null(0).to_numpy()
+    scale = {"s": 1_000_000, "ms": 1000, "us": 1, "ns": 1}[column.type.unit]
+    ticks = ticks // 1000 if column.type.unit == "ns" else ticks
+    unknown = flags(column.is_null()) | (ticks < FIRST // scale) | (ticks > LAST // scale)
+    micros = pa.array(ticks * scale, mask=unknown if unknown.any() else None)
+    return localised(micros, "UTC" if column.type.tz else timezone)
+
+
+def _by_pattern(text: pa.Array, pattern: str, timezone: str) -> pa.Array:
+    import pandas  # Arrow's own strptime has no fractions, and takes 30 February for 1 March
+
+    text = without(text, matches(text, "^(now|today)$"))  # which pandas reads under any pattern
+    zoned = "%z" in pattern or "%Z" in pattern
+    try:
+        parsed = pandas.to_datetime(text.to_pandas(), format=pattern, errors="coerce", utc=zoned)
+    except Exception as error:  # a pattern with a repeated code fails inside `re`
+        raise InputError(f"--time-format {pattern!r} cannot be used: {error}") from None
+    return _from_typed(pa.array(parsed), "UTC" if pattern.endswith(("Z", "UTC", "GMT")) else timezone)
+
+
+def _by_forms(text: pa.Array, order: str, timezone: str) -> pa.Array:
+    text, left = _tidied(text), np.arange(len(text))
+    micros, known = np.zeros(len(text), np.int64), np.zeros(len(text), bool)
+    for form in _FORMS:
+        if len(left) and (form is not _EITHER or order):
+            parts = _parts(text.take(left), form)
+            fits = flags(parts.is_valid())
+            micros[left[fits]], known[left[fits]] = _assemble(parts.filter(fits), order, timezone)
+            left = left[~fits]
+    return pa.array(micros, mask=~known).cast(TIMESTAMP)
+
+
+def _assemble(parts: pa.StructArray, order: str, timezone: str) -> tuple[np.ndarray, np.ndarray]:
+    names = {field.name for field in parts.type}
+    year, hour = _number(parts, "year"), _number(parts, "hour")
+    year = year + np.where(matches(parts.field("year"), r"^\d\d$"), np.where(year < 69, 2000, 1900), 0)
+    if "one" in names:
+        day, month = (_number(parts, name) for name in (("one", "two") if order == DAY_FIRST else ("two", "one")))
+    elif "name" in names:
+        spellings = pa.array([*_MONTHS, *(name[:3] for name in _MONTHS), *(name[:4] for name in _MONTHS)])
+        index = pc.index_in(parts.field("name"), spellings).fill_null(-1).to_numpy()
+        day, month = _number(parts, "day"), np.where(index < 0, 0, index % 12 + 1)
+    else:
+        day, month = _number(parts, "day"), _number(parts, "month")
+    if "half" in names:
+        am, pm = matches(parts.field("half"), "a"), matches(parts.field("half"), "p")
+        hour = np.where((am | pm) & (hour <= 12), hour % 12 + 12 * pm, hour)
+    wall, valid = civil(year, month, day, hour, _number(parts, "minute"), _number(parts, "second"))
+    wall += pc.utf8_slice_codeunits(pc.utf8_rpad(parts.field("fraction"), 6, "0"), 0, 6).cast(pa.int64()).to_numpy()
+    hours, minutes = _number(parts, "ahead"), _number(parts, "ahead_minutes")
+    ahead = (hours * 60 + minutes) * np.where(matches(parts.field("sign"), "-"), -60_000_000, 60_000_000)
+    zoned = matches(parts.field("zone"), ".") | matches(parts.field("sign"), ".")
+    local = localised(pa.array(wall * valid), timezone).cast(pa.int64()).to_numpy()
+    return np.where(zoned, wall - ahead, local), valid & (hours <= 18) & (minutes < 60) & (wall >= FIRST)
+
+
+def _tidied(text: pa.Array) -> pa.Array:
+    return pc.binary_join(pc.utf8_split_whitespace(pc.utf8_lower(trimmed(text))), pa.scalar(" ", text.type))
+
+
+def _parts(text: pa.Array, form: str) -> pa.StructArray:
+    return pc.extract_regex(text, f"^{_WEEKDAY}{form}$")
+
+
+def _number(parts: pa.StructArray, name: str) -> np.ndarray:
+    return pc.utf8_lpad(parts.field(name), 1, "0").cast(pa.int64()).to_numpy()

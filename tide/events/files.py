@@ -1,0 +1,98 @@
+"""Which files some paths stand for."""
+
+from __future__ import annotations
+
+import glob
+import os
+import re
+import stat
+import sys
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+from urllib.parse import unquote
+
+from tide.errors import InputError
+
+_UNFINISHED = (".tmp", ".temp", ".part", ".partial", ".filepart", ".inprogress", ".crdownload", "._copying_", ".crc", "~")
+
+
+@dataclass(frozen=True)
+class File:
+    path: str
+    size: int = 0
+    modified: float = 0.0
+    content: bytes | None = field(default=None, repr=False)  # if it cannot be opened here, or not twice
+
+    @property
+    def folders(self) -> dict[str, str | None]:
+        """The columns that folders such as `kind=RT` give."""
+        pairs = (folder.split("=", 1) for folder in re.split(r"[/\\]", self.path)[:-1] if "=" in folder[1:])
+        return {unquote(key): None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value) for key, value in pairs}
+
+
+def is_finished(name: str) -> bool:
+    """Whether a file or folder with this name holds data: it is not hidden, a marker, or still being written."""
+    hidden = name.startswith((".", "~$")) or (name.startswith("_") and "=" not in name)
+    return not hidden and not name.lower().endswith(_UNFINISHED) and not name.endswith("_$folder$")
+
+
+def is_remote(path: str) -> bool:
+    return bool(re.match(r"[a-zA-Z][\w+.-]+:/", path)) and not path.startswith("file:")
+
+
+def list_files(paths: Iterable[Any], spark: Any = None) -> list[File]:
+    """The files, and those in the folders and globs, each once. On Spark a path means what it does to Spark."""
+    found: dict[str, File] = {}
+    for path in paths:
+        for file in [path] if isinstance(path, File) else _expand(path, spark):
+            found.setdefault(file.path if is_remote(file.path) else os.path.realpath(file.path), file)
+    return list(found.values())
+
+
+def _expand(source: Any, spark: Any) -> list[File]:
+    if source == "-" or hasattr(source, "read"):
+        stream = sys.stdin if source == "-" else source
+        content = getattr(stream, "buffer", stream).read()
+        content = content.encode() if isinstance(content, str) else content
+        return [File("standard input" if source == "-" else str(getattr(stream, "name", "the stream")), len(content), 0, content)]
+    path = os.fsdecode(source)
+    if spark is not None:
+        from tide.engines import spark_sources
+
+        if is_remote(path) or (not path.startswith("file:") and not spark_sources.is_local(spark)):
+            return sorted((File(*found) for found in spark_sources.list_files(spark, path, is_finished)), key=_path)
+    if is_remote(path):
+        raise InputError(f"{path} is not on this machine. Spark reads HDFS and object stores: give --master, or spark=.")
+    path = os.path.expanduser(re.sub(r"^file:(//)?", "", path))
+    if os.path.lexists(path):
+        matched = [path]
+    elif not (matched := sorted(glob.glob(path, recursive=True))):
+        raise InputError(f"No file {'matches' if re.search(r'[*?[]', path) else 'or folder is named'} {path}.")
+    else:
+        fixed = len(re.split(r"[*?[]", path)[0].split(os.sep)) - 1
+        matched = [match for match in matched if all(map(is_finished, match.split(os.sep)[fixed:]))]
+    try:
+        return [file for match in matched for file in _walk(match, ())]
+    except OSError as error:
+        raise InputError(f"Cannot read {error.filename or path}: {error.strerror}.") from None
+
+
+def _walk(path: str, above: tuple[tuple[int, int], ...]) -> Iterator[File]:
+    facts = os.stat(path)
+    if stat.S_ISREG(facts.st_mode):
+        yield File(path, facts.st_size, facts.st_mtime)
+    elif stat.S_ISDIR(facts.st_mode):
+        if (here := (facts.st_dev, facts.st_ino)) not in above:  # a link may lead back up
+            for name in sorted(filter(is_finished, os.listdir(path))):
+                yield from _walk(os.path.join(path, name), (*above, here))
+    elif stat.S_ISFIFO(facts.st_mode) or stat.S_ISSOCK(facts.st_mode):
+        if not above:
+            with open(path, "rb") as pipe:
+                yield File(path, len(content := pipe.read()), facts.st_mtime, content)
+    elif not above:
+        raise InputError(f"{path} is a device, and not a file. Standard input is -.")
+
+
+def _path(file: File) -> str:
+    return file.path

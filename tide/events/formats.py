@@ -1,0 +1,167 @@
+"""From a file to blocks. Its first bytes say what it is, whatever its name."""
+
+from __future__ import annotations
+
+import codecs
+import re
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain
+from typing import Any
+
+import pyarrow as pa
+
+from tide.errors import InputError
+from tide.events.delimited import DelimitedBlock, last_row_end
+from tide.events.dialect import Dialect, sniff
+from tide.events.files import File
+from tide.events.frames import ArrowBlock, tops
+from tide.events.jsonlines import JsonBlock
+from tide.events.lines import BOM, LONGEST, chunks, is_utf8, last_line_end, with_line_feeds
+from tide.events.rows import BLOCK_ROWS, SAMPLE_ROWS, Block
+
+HEAD = 1 << 16  # bytes, from which a file's dialect is judged
+CHUNK = 1 << 21
+_CODECS = {rb"\x1f\x8b": "gzip", rb"BZh[1-9](1AY&SY|\x17rE8P)": "bz2", rb"\x28\xb5\x2f\xfd|[P-_]\*M\x18": "zstd"}
+_CODECS |= {rb'\x04"M\x18': "lz4"}
+_OTHERS = {rb"PK\x03\x04": "a zip archive or a workbook", rb"\xfd7zXZ": "xz", rb"\xd0\xcf\x11\xe0": "a workbook"}
+_OTHERS |= {rb"(?s).{257}ustar": "a tar archive", rb"Obj\x01": "Avro", rb"SQLite format": "a database"}
+
+
+@dataclass(frozen=True)
+class Format:
+    """What is known of the files before they are opened. Executors get a copy."""
+
+    encoding: str = "utf-8"
+    delimiter: str | None = None
+    comments: str | None = None
+    width: int | None = None  # of rows under no header
+    wanted: Collection[str] | None = None  # columns; None is all
+    asked: Collection[str] = ()  # names that a header is likely to have
+    headed: bool = False  # whether there is a header, whatever its names
+
+    def blocks(self, file: File, sample: bool = False) -> Iterator[Block]:
+        """The blocks of a file. For a `sample`, the first is small."""
+        with _reporting(file.path), _open(file) as raw:
+            magic = raw.read(16)
+            raw.seek(0)
+            if columnar := columnar_format(magic):
+                yield from self._columnar(file, raw, columnar, SAMPLE_ROWS if sample else BLOCK_ROWS)
+            else:
+                stream = pa.input_stream(raw, compression=compression(magic))
+                pieces = chain([stream.read(HEAD)], iter(partial(stream.read, HEAD if sample else CHUNK), b""))
+                yield from self.text_blocks(pieces, file.path, file.folders)
+
+    def text_blocks(self, pieces: Iterable[bytes], label: str, folders: dict[str, Any]) -> Iterator[Block]:
+        """The blocks of a text, from its first byte."""
+        pieces = iter(pieces)
+        start = next(pieces, b"")
+        for pattern, what in _OTHERS.items():
+            if re.match(pattern, start):
+                raise InputError(f"{label} is {what}, which Tide does not read: unpack it, or save it as CSV or Parquet.")
+        pieces = with_line_feeds(self._as_utf8(chain([start], pieces)))
+        head = b""
+        for piece in pieces:
+            head += piece
+            if len(head) > LONGEST or (len(head) >= HEAD - 1 and _has_rows(head)):
+                break
+        else:
+            pieces = iter(())
+        head = head.removeprefix(BOM)
+        if b"\0" in head[:256] or not is_utf8(head.split(b"\n", 1)[0] if b"\n" in head else b""):
+            raise InputError(f"{label} is not UTF-8 text. If it is text, give its --encoding, as in cp1252 or utf-16.")
+        if is_json(head) and self.delimiter is None:
+            return json_blocks(chain([head], pieces), label, folders, re.match(rb"\s*(\[\s*\{?|\{)[ \t\r]*\n", head))
+        whole = head[: last_line_end(head)] if len(head) >= HEAD - 4 else head
+        dialect = sniff(whole.decode(errors="replace"), self.asked, self.delimiter, self.comments, self.width, self.headed)
+        body = b"".join(head.split(b"\n", dialect.skip)[dialect.skip :])
+        return delimited_blocks(chain([body], pieces), label, folders, dialect, dialect.skip + 1)
+
+    def _as_utf8(self, pieces: Iterator[bytes]) -> Iterator[bytes]:
+        if codecs.lookup(self.encoding).name in ("utf-8", "utf-8-sig"):
+            return pieces
+        return (text.encode() for text in codecs.iterdecode(pieces, self.encoding))
+
+    def _columnar(self, file: File, raw: pa.NativeFile, kind: str, size: int) -> Iterator[Block]:
+        if kind == "parquet":
+            from pyarrow import parquet
+
+            reader = parquet.ParquetFile(raw, coerce_int96_timestamp_unit="us")
+            schema, instants = reader.schema_arrow, {c.path for c in reader.schema if c.physical_type == "INT96"}
+            batches = reader.iter_batches(size, columns=tops(schema.names, self.wanted))
+        elif kind == "orc":
+            from pyarrow import orc
+
+            reader = orc.ORCFile(raw)
+            schema, instants = reader.schema, set()
+            batches = (reader.read_stripe(i, tops(schema.names, self.wanted)) for i in range(reader.nstripes))
+        else:
+            reader = pa.ipc.open_file(raw)
+            schema, instants = reader.schema, set()
+            batches = map(reader.get_batch, range(reader.num_record_batches))
+        first = 1
+        for table in (pa.Table.from_batches([batch]) for batch in batches):
+            for name in instants.intersection(table.column_names):  # Spark's own times are in UTC, and do not say so
+                table = table.set_column(table.column_names.index(name), name, table[name].cast(pa.timestamp("us", "UTC")))
+            for start in range(0, len(table), size):
+                yield ArrowBlock(file.path, table.slice(start, size), first + start, schema, beside=file.folders)
+            first += len(table)
+        if first == 1:
+            yield ArrowBlock(file.path, schema.empty_table(), beside=file.folders)
+
+
+def columnar_format(magic: bytes) -> str | None:
+    formats = {rb"PAR1[\x00-\x1f]|PAR1$": "parquet", rb"ORC[^ -~]|ORC.*[\x00-\x08\x80-\xff]|ORC$": "orc", rb"ARROW1\0": "arrow"}
+    return next((name for pattern, name in formats.items() if re.match(pattern, magic, re.DOTALL)), None)
+
+
+def compression(magic: bytes) -> str | None:
+    return next((codec for pattern, codec in _CODECS.items() if re.match(pattern, magic)), None)
+
+
+def is_json(head: bytes) -> bool:
+    return bool(re.match(rb'\s*(\{\s*["}]|\[\s*(\{|\]\s*$))', head))
+
+
+def json_blocks(pieces: Iterable[bytes], label: str, folders: dict[str, Any], spread_out: Any = False) -> Iterator[Block]:
+    """A document that is `spread_out` over lines is read as one line."""
+    if spread_out:
+        pieces = (piece.replace(b"\n", b" ") for piece in pieces)
+    for data, first in chunks(pieces, label, 1, last_line_end):
+        yield JsonBlock(label, data, first, None, beside=folders)
+
+
+def delimited_blocks(
+    pieces: Iterable[bytes], label: str, folders: dict[str, Any], dialect: Dialect, first: int = 1
+) -> Iterator[Block]:
+    found = False
+    for data, line in chunks(pieces, label, first, partial(last_row_end, dialect=dialect)):
+        found = True
+        yield DelimitedBlock(label, data, line, None, dialect, beside=folders)
+    if not found and dialect.header:
+        yield DelimitedBlock(label, b"", first, None, dialect, beside=folders)
+
+
+def _has_rows(head: bytes) -> bool:
+    """Whether there is enough to judge by, below any long opening comment."""
+    rows = re.finditer(rb"(?m)^[^#%\r\n][^\n]*\n", head)
+    return len(head) > 64 * HEAD and b"\n" in head or sum(1 for _ in zip(rows, range(10), strict=False)) == 10
+
+
+def _open(file: File) -> pa.NativeFile:
+    return pa.OSFile(file.path) if file.content is None else pa.BufferReader(file.content)
+
+
+@contextmanager
+def _reporting(label: str) -> Iterator[None]:
+    try:
+        yield
+    except UnicodeError as error:
+        raise InputError(f"{label} is not text in the --encoding that was given: {error}.") from None
+    except (OSError, pa.ArrowException) as error:
+        if isinstance(error, MemoryError):
+            raise
+        damaged = "" if getattr(error, "errno", None) else ", which may be cut off or damaged"
+        raise InputError(f"Cannot read {label}{damaged}: {' '.join(str(error).split())!a}") from None

@@ -1,0 +1,38 @@
+"""What people call the columns of an edge list."""
+
+from __future__ import annotations
+
+import re
+
+_NAMES = {
+    "src": "src source from sender u i actor origin author caller payer rater follower start node1 user1 id1 vertex1",
+    "dst": "dst dest destination target tgt to recipient receiver v j callee payee ratee followee end "
+    "node2 user2 id2 vertex2",
+    "time": "time timestamp ts t datetime date dt created createdat sent sentat when epoch unixtime unixts unixtimestamp "
+    "eventtime eventtimestamp eventdate blocktimestamp blocktime occurredat creationdate createdtime createddate",
+}
+_ROLES = {name: role for role, names in _NAMES.items() for name in names.split()}
+_END = re.compile(r"(.{2,}?)(?:user|node|vertex|account|screen|wallet)?(?:id|name|address|addr|email)?")
+_TIME = re.compile(r"(.+?)(?:utc|gmt|iso)?(?:in)?(s|secs?|seconds|ms|millis|milliseconds|us|micros|microseconds|ns|nanos)?")
+_UNITS = {"millis": "ms", "milliseconds": "ms", "micros": "us", "microseconds": "us", "nanos": "ns"}
+
+
+def role_of(name: str) -> str | None:
+    """`src`, `dst` or `time`, if the name usually means one of them."""
+    word = _word(name)
+    if word in _ROLES:
+        return _ROLES[word]
+    if (end := _END.fullmatch(word)) and _ROLES.get(end[1]) in ("src", "dst"):
+        return _ROLES[end[1]]
+    time = _TIME.fullmatch(word)
+    return "time" if time and _ROLES.get(time[1]) == "time" else None
+
+
+def unit_of(name: str) -> str | None:
+    """The fraction of a second that a name such as `time_ms` or `time (ms)` says its numbers are in."""
+    last = re.findall(r"[a-z]+", name.lower())[1:][-1:]
+    return next((_UNITS.get(word, word) for word in last if word in _UNITS or word in _UNITS.values()), None)
+
+
+def _word(name: str) -> str:
+    return re.sub(r"[\W_]", "", name[:100].casefold())

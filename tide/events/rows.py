@@ -1,0 +1,116 @@
+"""What every source is cut into: blocks, which give flat columns and can say where each row came from."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from tide.errors import InputError
+
+SAMPLE_ROWS = 1000  # from which the layout is chosen
+BLOCK_ROWS = 1 << 19
+
+
+class BadRow(NamedTuple):
+    """A row that cannot be read. `problem` completes a sentence that starts with its `place`."""
+
+    place: str
+    problem: str
+    row: str
+
+    def refusal(self) -> InputError:
+        row = f" The row is {shown(self.row)}." if self.row else ""
+        return InputError(f"{self.place} {self.problem}.{row} Correct it, or set such rows aside with --skip-bad-rows.")
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Flat columns of one length. Where a source row holds lists, `origin` gives the source row of each."""
+
+    columns: dict[str, pa.Array]
+    count: int  # of source rows, without those that are `bad`
+    place: Callable[[int], str]  # of a source row, as in "mentions.csv, line 3"
+    text: Callable[[int], str]
+    origin: np.ndarray | None = None
+    bad: Sequence[BadRow] = ()
+    lines: np.ndarray | None = None  # of each source row in its block of text, unless each line is one
+    marked: np.ndarray | None = None  # which start with # or %, and so may be comments
+    unended: str | None = None  # the last column, if the file stops in it without a line end
+
+    def __len__(self) -> int:
+        return self.count if self.origin is None else len(self.origin)
+
+    def source_row(self, row: int) -> int:
+        return int(row if self.origin is None else self.origin[row])
+
+
+@dataclass(frozen=True, eq=False)
+class Block(ABC):
+    """Some rows of a source, parsed only when they are asked for, so that threads and tasks share the work."""
+
+    label: str  # of the source, for messages
+    beside: Mapping[str, str | pa.Array | None] = field(default_factory=dict, kw_only=True)  # as from key=value folders
+
+    typed = False  # whether the source has types of its own, so that text is known to be text
+    open_ended = False  # whether rows may have columns that are not among `names`
+
+    @property
+    @abstractmethod
+    def names(self) -> Sequence[str]:
+        """The columns, with nested ones as dotted paths. Without a header they are 1, 2, 3 and so on."""
+
+    @property
+    def named(self) -> bool:
+        return True
+
+    @abstractmethod
+    def parse(self, names: Sequence[str]) -> Rows:
+        """Some of the block's own columns."""
+
+    def rows(self, required: Iterable[str], optional: Iterable[str] = ()) -> Rows:
+        """The columns that are asked for, whatever their letter case here, under the names that were asked for."""
+        own, extra, required = {}, {}, list(required)
+        for name in dict.fromkeys([*required, *optional]):
+            if (found := match(name, self.names, self.label)) is not None:
+                own[name] = found
+            elif (found := match(name, list(self.beside), self.label)) is not None:
+                extra[name] = self.beside[found]
+            elif self.open_ended:
+                own[name] = name
+            elif name in required:
+                raise missing_column(name, [*self.names, *self.beside], self.label)
+        rows = self.parse(list(dict.fromkeys(own.values())))
+        columns = {name: rows.columns[found] for name, found in own.items()}
+        return replace(rows, columns=columns | {name: self.spread(value, rows) for name, value in extra.items()})
+
+    def spread(self, value: str | pa.Array | None, rows: Rows) -> pa.Array:
+        """A column from `beside`, with a value for each of the rows."""
+        return pa.repeat(pa.scalar(value, pa.string()), len(rows))
+
+
+def match(name: str, names: Sequence[str], label: str) -> str | None:
+    """The one of `names` that is `name`, or failing that differs from it only in letter case or outer spaces."""
+    found = [n for n in names if n == name] or [n for n in names if n.strip().casefold() == name.strip().casefold()]
+    if len(found) > 1:
+        raise InputError(f"{label} has {len(found)} columns named {name!r}: rename all but one.")
+    return found[0] if found else None
+
+
+def missing_column(name: str, names: Sequence[str], label: str) -> InputError:
+    return InputError(f"{label} has no column {name!r}. {listed(names)}")
+
+
+def listed(names: Sequence[str]) -> str:
+    more = f" and {len(names) - 60} more" if len(names) > 60 else ""
+    return f"Its columns are {', '.join(map(shown, names[:60]))}{more}."
+
+
+def shown(value: object) -> str:
+    """A user's value for a message: quoted, without control codes, and not too long."""
+    text = str(value)
+    return repr(text if len(text) <= 80 else text[:77] + "...")

@@ -1,0 +1,116 @@
+"""Whatever the user has, as a sample to choose the layout from and as blocks on an engine."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import Any
+
+import pyarrow as pa
+
+from tide.engines import Engine, Parts, engine_for
+from tide.errors import InputError
+from tide.events.dialect import Dialect, sniff
+from tide.events.files import File, list_files
+from tide.events.formats import Format, is_json
+from tide.events.frames import ArrowBlock, columns_of, table_blocks, to_table, tops
+from tide.events.layout import Layout
+from tide.events.records import Records, record_blocks, with_content
+from tide.events.rows import SAMPLE_ROWS, Block
+
+
+@dataclass(frozen=True)
+class Source:
+    label: str
+    engine: Engine
+    sample: Block | None  # the first rows; None if there is not even a header
+    blocks: Callable[[Format], Parts[Block]]  # may be computed twice
+    undirected: bool = False
+
+
+def open_source(source: Any, spark: Any, form: Format, layout: Layout | None = None) -> Source:
+    if isinstance(source, Records):
+        return _records(source.parts, form, layout)
+    if hasattr(source, "vertices") and hasattr(getattr(source, "edges", None), "sparkSession"):  # a GraphFrame
+        source = source.edges
+    if type(source).__module__.startswith("pyspark.pandas"):
+        source = source.to_spark()
+    if type(source).__module__.startswith("pyspark.") and hasattr(source, "sparkSession"):
+        return _spark_frame(source)
+    if source is None:
+        raise InputError("There is nothing to read: give a file, a folder or a glob, or - for standard input.")
+    engine, paths = engine_for(spark), source if isinstance(source, list | tuple) else [source]
+    if all(isinstance(path, str | os.PathLike | File) or hasattr(path, "readline") for path in paths):
+        return _files(list_files(paths, spark), engine, form)
+    return _memory(source, engine)
+
+
+def first_with_rows(blocks: Iterator[Block]) -> Block | None:
+    """Or failing that the first, which may have a header."""
+    first = None
+    for block in blocks:
+        rows = block.parse([])
+        if rows.count:
+            return block
+        first = block if first is None or (rows.bad and not first.parse([]).bad) else first
+    return first if first is not None and (first.named or first.parse([]).bad) else None
+
+
+def _files(files: Sequence[File], engine: Engine, form: Format) -> Source:
+    label = files[0].path if len(files) == 1 else f"{len(files):,} files"
+    if engine.spark is not None:
+        from tide.events.cluster import file_blocks, sample_blocks
+
+        sample = first_with_rows(block for file in files for block in sample_blocks(engine, file, form))
+        return Source(label, engine, sample, lambda chosen: file_blocks(engine, files, chosen))
+    sample = first_with_rows(block for file in files for block in islice(form.blocks(file, sample=True), 100))
+    return Source(label, engine, sample, lambda chosen: engine.distribute(files).flat_map(chosen.blocks))
+
+
+def _memory(source: Any, engine: Engine) -> Source:
+    columns, label = columns_of(source), "The table"
+    graph = hasattr(source, "is_directed")
+    directed = source.is_directed() if graph else True
+    undirected = not (all(directed) if isinstance(directed, list) else directed)
+
+    def blocks(form: Format) -> Parts[Block]:
+        return engine.distribute(list(table_blocks(to_table(columns, form.wanted), label, engine.slots)))
+
+    table = to_table(columns, rows=SAMPLE_ROWS)
+    sample = ArrowBlock(label, table) if len(table) or (columns and not graph) else None
+    return Source(label, engine, sample, blocks, undirected)
+
+
+def _spark_frame(frame: Any) -> Source:
+    from tide.engines import spark_sources
+    from tide.events.cluster import frame_blocks
+
+    engine, label = engine_for(frame.sparkSession), "The DataFrame"
+    if frame.isStreaming:
+        raise InputError("A streaming DataFrame has no end to read to: give Tide each batch, as with foreachBatch.")
+
+    def blocks(form: Format) -> Parts[Block]:
+        return frame_blocks(engine, spark_sources.select(frame, tops(frame.columns, form.wanted)), label)
+
+    return Source(label, engine, ArrowBlock(label, spark_sources.head(engine, frame, SAMPLE_ROWS)), blocks)
+
+
+def _records(parts: Parts[pa.Table], form: Format, layout: Layout | None) -> Source:
+    def first(_: int, tables: Iterator[pa.Table]) -> Iterator[pa.Table]:
+        found = (table.take(list(range(min(len(table), SAMPLE_ROWS)))) for table in map(with_content, tables))
+        return islice(filter(len, found), 1)
+
+    heads = parts.map_parts(first).collect()
+    head = pa.concat_tables(heads)[:SAMPLE_ROWS] if heads else None
+    values = head["value"].cast(pa.large_binary()).to_pylist() if head else []
+    dialect = None
+    if layout and layout.delimiter and layout.width:
+        header = tuple(layout.header) if layout.header else None
+        dialect = Dialect(layout.delimiter, layout.width, header, comments=form.comments)
+    elif not layout and (form.delimiter or not any(map(is_json, values))):
+        text = b"\n".join(values).decode(errors="replace")
+        dialect = replace(sniff(text, form.asked, form.delimiter, form.comments), skip=0)
+    sample = next(record_blocks(head, dialect)) if head else None
+    return Source("the stream", parts.engine, sample, lambda _: parts.flat_map(lambda t: record_blocks(t, dialect)))

@@ -1,0 +1,93 @@
+"""What a table of events holds, in a few figures."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+from zlib import crc32
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tide.events.epochs import look_like_instants
+from tide.events.table import EventTable
+
+_SECONDS = {"1s": 1, "10s": 10, "1min": 60, "10min": 600, "1h": 3600, "6h": 21_600, "1d": 86_400, "1w": 604_800}
+_SECONDS |= {"1mo": 2_629_746, "12mo": 31_556_952}
+_BATCHES = 200  # about the most that a suggested length gives
+
+
+@dataclass(frozen=True)
+class Span:
+    """Times are microseconds since 1970 if `calendar`, or else counters."""
+
+    calendar: bool
+    first: int
+    last: int
+    bulk: int  # how long the middle 98% of the events last, so that a stray time changes nothing
+    step: int  # the least gap between two times
+
+    @classmethod
+    def of(cls, table: EventTable) -> Span | None:
+        def picks(part: pa.Table) -> tuple[int, np.ndarray, np.ndarray]:
+            times = part["time"].to_numpy()
+            return len(times), times[:: len(times) // 1000 + 1].copy(), np.array([times.min(), times.max()])
+
+        def gathered(tables: Any) -> list[tuple[int, np.ndarray, np.ndarray]]:
+            return tables.flat_map(lambda part: [picks(part)] if len(part) else []).collect()
+
+        if not (found := gathered(table.parts)):
+            return None
+        times = np.concatenate([some for _, some, _ in found])
+        usual = table.traits.time_unit == "s"  # which small numbers are only for want of a better guess
+        calendar = times.dtype.kind != "i" or (not table.undated and (not usual or look_like_instants(times)))
+        found = gathered(table.timed(calendar))
+        times, ends = np.concatenate([some for _, some, _ in found]), np.concatenate([ends for _, _, ends in found])
+        low, high = np.quantile(times, 0.01, method="higher"), np.quantile(times, 0.99, method="lower")
+        gaps = np.diff(np.unique(times))
+        first, last = int(ends.min()), int(ends.max())
+        return cls(calendar, first, last, int(high - low) if len(times) > 100 else last - first, int(gaps.min()) if len(gaps) else 0)
+
+    @property
+    def every(self) -> str:
+        """The shortest usual batch length that gives no more than some 200 batches, and is no finer than the times."""
+        least = max(self.bulk / _BATCHES, self.step if self.bulk > 3 * self.step else 0)
+        if not self.calendar:
+            return str(next(size for power in range(20) for size in (10**power, 5 * 10**power) if size >= least))
+        return next((name for name, seconds in _SECONDS.items() if seconds * 1.05e6 >= least), "12mo") if self.bulk else "1d"
+
+
+def suggest_every(table: EventTable) -> str:
+    """A batch length that suits the events, as `--every` takes it."""
+    span = Span.of(table)
+    return span.every if span else "1d"
+
+
+def count_vertices(table: EventTable) -> int:
+    """Distinct ids. Each goes to one partition, so that only counts come back."""
+    count = table.parts.engine.partitions
+
+    def address(part: pa.Table) -> list[tuple[int, pa.Array]]:
+        ids = pc.unique(pa.chunked_array(part["src"].chunks + part["dst"].chunks, part["src"].type)).drop_null()
+        if count == 1:
+            return [(0, ids)]
+        keys = ids.to_numpy() if pa.types.is_integer(ids.type) else np.array([crc32(i.encode()) for i in ids.to_pylist()])
+        return [(target, ids.filter(keys % count == target)) for target in range(count) if len(ids)]
+
+    def distinct(_: int, arrays: Iterator[pa.Array]) -> list[int]:
+        found = list(arrays)
+        return [len(pc.unique(pa.chunked_array(found))) if found else 0]
+
+    return sum(table.parts.flat_map(address).exchange(count).map_parts(distinct).collect())
+
+
+def count_kinds(table: EventTable) -> dict[str, int]:
+    """Events of the commonest kinds, most first."""
+
+    def counted(part: pa.Table) -> Counter[str]:
+        return Counter({found["values"]: found["counts"] for found in pc.value_counts(part["kind"]).to_pylist()})
+
+    return dict(sum(table.parts.map(counted).collect(), Counter[str]()).most_common(10)) if table.traits.kinded else {}

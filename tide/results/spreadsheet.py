@@ -1,0 +1,41 @@
+"""CSV for people who will open it in a spreadsheet."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
+
+_IDS = ("vertex", "src", "dst", "label")
+# What a spreadsheet would take for a number, a date or a truth value, and so change.
+_ALTERED = r"(?i)^\s*(?:[\d.,($\x{20ac}\x{a3}]|(?:true|false)\s*$|(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[-/ .]*\d)"
+_SAFE_INTEGER = r"^(?:0|-?[1-9]\d{0,10})$"  # longer ones are shown as 1.23E+11, and saved that way
+_FORMULA = r"^[\s\pZ]*[-=+@\x{ff1d}\x{ff0b}\x{ff0d}\x{ff20}]|^['\t\r]"
+
+
+def write_csv(table: pa.Table, path: Any) -> None:
+    """Write UTF-8 with a byte-order mark. Text that a spreadsheet would run or alter gets an apostrophe before it."""
+    columns = [_as_cells(name, column) for name, column in zip(table.column_names, table.columns, strict=True)]
+    names = _guarded(pa.array(table.column_names, pa.string())).to_pylist()
+    with pa.output_stream(os.fspath(path) if isinstance(path, os.PathLike) else path) as file:
+        file.write("\ufeff".encode())
+        csv.write_csv(pa.table(columns, names), file)
+
+
+def _as_cells(name: str, column: pa.ChunkedArray) -> pa.ChunkedArray:
+    kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
+    if pa.types.is_nested(kind):
+        return _guarded(pa.array([None if value is None else str(value) for value in column.to_pylist()], pa.string()))
+    textual = pa.types.is_string(kind) or pa.types.is_large_string(kind) or pa.types.is_string_view(kind)
+    return _guarded(column.cast(pa.large_string())) if textual or name in _IDS else column
+
+
+def _guarded(text: Any) -> Any:
+    for code in (*range(9), 11, 12, *range(14, 32), 127) if pc.any(pc.match_substring_regex(text, r"\p{Cc}")).as_py() else ():
+        text = pc.replace_substring(text, chr(code), f"\\x{code:02x}")
+    risky = pc.match_substring_regex(text, f"{_FORMULA}|{_ALTERED}")
+    risky = pc.and_not(risky, pc.match_substring_regex(text, _SAFE_INTEGER))
+    return pc.if_else(risky, pc.utf8_replace_slice(text, 0, 0, "'"), text)
