@@ -43,20 +43,15 @@ def _gathered(batches: Iterable[pa.RecordBatch], rows: int) -> Iterator[pa.Table
 
 def head(engine: Engine, frame: Any, rows: int) -> pa.Table:
     """The first rows, in the driver, of the columns that Arrow has a type for."""
-    from pyspark.sql.pandas.types import to_arrow_type
-
     for name in frame.columns:
         if frame.columns.count(name) > 1:
             raise InputError(f"The DataFrame has more than one column named {name!r}: rename all but one.")
-    types = {}
-    for field in frame.schema:
-        try:
-            types[field.name] = to_arrow_type(field.dataType)
-        except TypeError:
-            continue
-    first = select(frame, list(types)).limit(rows)
-    found = [first.toArrow()] if hasattr(first, "toArrow") else tables(engine, first, rows).collect()  # Spark 3 has none
-    return pa.concat_tables(found) if found else pa.schema(types).empty_table()
+    foreign = r'"type":"udt"|"interval( year| month|")'
+    first = select(frame, [f.name for f in frame.schema if not re.search(foreign, f.dataType.json())]).limit(rows)
+    if hasattr(first, "toArrow"):
+        return first.toArrow()
+    found = tables(engine, first, rows).collect()  # Spark 3 has no such method
+    return pa.concat_tables(found) if found else pa.table({name: pa.nulls(0) for name in first.columns})
 
 
 def select(frame: Any, names: Sequence[str]) -> Any:
@@ -116,8 +111,13 @@ def contents(engine: Engine, paths: Sequence[str]) -> Parts[tuple[str, bytes]]:
     with _reporting(paths[0] if len(paths) == 1 else "the files"):
         frame = _reader(engine.spark).format("binaryFile").load(list(map(_literal, paths)))
         rdd = frame.select("path", "content").rdd
-    known = set(paths)
-    named = rdd.map(lambda row: (row[0] if row[0] in known else unquote(row[0]), bytes(row[1])))
+    given = {spelling: path for path in paths for spelling in (path, _inside(path))}
+
+    def name(uri: str) -> str:
+        """Spark escapes and qualifies a path. The caller knows it as it was given."""
+        return given.get(path := unquote(uri)) or given.get(_inside(path), path)
+
+    named = rdd.map(lambda row: (name(row[0]), bytes(row[1])))
     return SparkParts(engine, named, rdd.getNumPartitions())
 
 
@@ -136,6 +136,11 @@ def lines(spark: Any, path: str) -> Any:
 def _reader(spark: Any) -> Any:
     """Whatever the session allows, no file is passed over. Tide takes the columns from the folders' names itself."""
     return spark.read.options(ignoreCorruptFiles=False, ignoreMissingFiles=False, recursiveFileLookup=True)
+
+
+def _inside(path: str) -> str:
+    """Without the scheme and the host."""
+    return re.sub(r"^[\w+.-]+:(//[^/]*)?", "", path)
 
 
 def _literal(path: str) -> str:

@@ -60,7 +60,11 @@ def buffers(text: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     """The offsets of a text column, and the bytes that they point into."""
     _, offsets, data = text.buffers()
     width = np.int64 if pa.types.is_large_string(text.type) else np.int32
-    starts = np.frombuffer(offsets, width, len(text) + 1, text.offset * width().itemsize) if len(text) else np.zeros(1, width)
+    starts = (
+        np.frombuffer(offsets, width, len(text) + 1, text.offset * width().itemsize)
+        if len(text)
+        else np.zeros(1, width)
+    )
     return starts, np.frombuffer(data or b"", np.uint8)
 
 

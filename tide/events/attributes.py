@@ -36,12 +36,20 @@ def read_attributes(source: Any, *, spark: Any = None, encoding: str = "utf-8") 
             raise InputError(f"{bad.place} {bad.problem}.")
         ids, lost = parse_ids(rows.columns[key], typed)
         if lost is not None and lost.any():
-            raise InputError(f"{rows.place(rows.source_row(lost.argmax()))} has a float that cannot stand for an id exactly.")
-        return pa.table({name: column if typed else trimmed(column) for name, column in rows.columns.items()} | {key: as_text(ids)})
+            raise InputError(
+                f"{rows.place(rows.source_row(lost.argmax()))} has a float that cannot stand for an id exactly."
+            )
+        return pa.table(
+            {name: column if typed else trimmed(column) for name, column in rows.columns.items()} | {key: as_text(ids)}
+        )
 
     tables = opened.blocks(replace(form, wanted=names)).map(convert).collect() or [convert(opened.sample)]
     table = pa.concat_tables(tables, promote_options="permissive").combine_chunks()
-    return table if typed else pa.table({name: table[name] if name == key else _typed(table[name].combine_chunks()) for name in names})
+    return (
+        table
+        if typed
+        else pa.table({name: table[name] if name == key else _typed(table[name].combine_chunks()) for name in names})
+    )
 
 
 def _typed(text: pa.Array) -> pa.Array:

@@ -28,7 +28,9 @@ def choose_layout(sample: Sample, options: Options) -> Layout:
         raise InputError(f"--time-unit is for numbers, but the column {time!r} has dates.")
     dated = bool(options.time_format) or (not options.time_unit and _has_no_numbers(sample, time))
     ends = [end for end in ("src", "dst") if dialect and sample.share(columns[end], FLOATED) == 1]
-    integral = all(end in ends or sample.share(columns[end], r"^-?\d+$") == 1 for end in ("src", "dst")) if ends else False
+    integral = (
+        all(end in ends or sample.share(columns[end], r"^-?\d+$") == 1 for end in ("src", "dst")) if ends else False
+    )
     return Layout(
         columns=columns,
         optional=optional,
@@ -61,7 +63,9 @@ def check_layout(layout: Layout, sample: Sample | None, options: Options) -> Non
     differences = [
         (role, name, layout.columns.get(role))
         for role, name in given.items()
-        if sample and name.casefold() != layout.columns.get(role, "").casefold() and sample.block.named == bool(layout.header or not layout.delimiter)
+        if sample
+        and name.casefold() != layout.columns.get(role, "").casefold()
+        and sample.block.named == bool(layout.header or not layout.delimiter)
     ]
     for option in ("time_format", "time_unit", "decimal"):
         asked, fixed = getattr(options, option), getattr(layout, option)
@@ -85,10 +89,14 @@ def conditions_of(options: Options, layout: Layout, sample: Sample) -> tuple[Con
 
 
 def parsed_conditions(options: Options) -> list[Condition]:
-    return [Condition.parse(text) for text in ([options.where] if isinstance(options.where, str) else options.where or ())]
+    return [
+        Condition.parse(text) for text in ([options.where] if isinstance(options.where, str) else options.where or ())
+    ]
 
 
-def settled(layout: Layout, sample: Sample, conditions: Sequence[Condition], blocks: Callable[[], Parts[Block]]) -> Layout:
+def settled(
+    layout: Layout, sample: Sample, conditions: Sequence[Condition], blocks: Callable[[], Parts[Block]]
+) -> Layout:
     """With the order of day and month, and the decimal mark, where the data needs them."""
 
     def gathered(names: Sequence[str], clues_of: Clues, is_open: Callable[[set[str]], bool]) -> set[str]:
@@ -103,7 +111,9 @@ def settled(layout: Layout, sample: Sample, conditions: Sequence[Condition], blo
         clues = gathered([time], order_clues, lambda clues: clues == {"?"})
         orders = clues - {"?"}
         if clues and len(orders) != 1:
-            cause = "Some have the day first and some the month" if orders else "None says if the day or the month is first"
+            cause = (
+                "Some have the day first and some the month" if orders else "None says if the day or the month is first"
+            )
             raise InputError(
                 f"{sample.label} has dates such as {shown(sample.values(time)[0])}. {cause}: give --time-format "
                 f"{DAY_FIRST} or {MONTH_FIRST}, or a pattern such as '%y/%m/%d'."
@@ -121,7 +131,9 @@ def settled(layout: Layout, sample: Sample, conditions: Sequence[Condition], blo
         clues = gathered(names, decimal_clues, is_open)
         if is_open(clues):
             example = "1,234" if "?," in clues else "1.234"
-            raise InputError(f"{sample.label} has numbers like {example}, which can be read two ways: give --decimal . or ,")
+            raise InputError(
+                f"{sample.label} has numbers like {example}, which can be read two ways: give --decimal . or ,"
+            )
         marks = clues & {".", ","}
         layout = replace(layout, decimal=marks.pop() if len(marks) == 1 else None)
     return layout

@@ -38,9 +38,13 @@ def sample_blocks(engine: Engine, file: File, form: Format) -> Iterator[Block]:
         yield from islice(form.blocks(replace(file, content=start), sample=True), 1)
     elif kind == "parquet" and file.size > SPLIT_ABOVE:
         table = spark_sources.head(engine, spark_sources.parquet(engine.spark, file.path), SAMPLE_ROWS)
-        yield ArrowBlock(file.path, table, beside=file.folders)
+        yield ArrowBlock(file.path, table, file=file.path)
     else:
-        yield from _whole_files(engine, [file]).flat_map(lambda each: map(_detached, islice(form.blocks(each, True), 1))).collect()
+        yield from (
+            _whole_files(engine, [file])
+            .flat_map(lambda each: map(_detached, islice(form.blocks(each, True), 1)))
+            .collect()
+        )
 
 
 def file_blocks(engine: Engine, files: Sequence[File], form: Format) -> Parts[Block]:
@@ -62,11 +66,11 @@ def file_blocks(engine: Engine, files: Sequence[File], form: Format) -> Parts[Bl
     return spark_sources.union(collections)
 
 
-def frame_blocks(engine: Engine, frame: Any, label: str, folders: dict[str, Any] | None = None) -> Parts[Block]:
+def frame_blocks(engine: Engine, frame: Any, label: str, file: str | None = None) -> Parts[Block]:
     def blocks(index: int, tables: Iterator[pa.Table]) -> Iterator[Block]:
         first = 1
         for table in tables:
-            yield ArrowBlock(f"{label}, partition {index}", table, first, beside=folders or {})
+            yield ArrowBlock(f"{label}, partition {index}", table, first, file=file)
             first += len(table)
 
     return spark_sources.tables(engine, frame, BLOCK_ROWS).map_parts(blocks)
@@ -76,7 +80,7 @@ def _local_blocks(group: Iterable[tuple[File, str]], form: Format) -> Iterator[B
     """Executors have working folders of their own, so they open the absolute path. Messages keep the user's."""
     for file, path in group:
         for block in form.blocks(replace(file, path=path)):
-            yield replace(block, label=file.path, beside=file.folders)
+            yield replace(block, label=file.path, file=file.path)
 
 
 def _whole_files(engine: Engine, files: Sequence[File]) -> Parts[File]:
@@ -101,7 +105,7 @@ def _split(engine: Engine, file: File, form: Format) -> Parts[Block] | None:
         if kind != "parquet":
             return None
         frame = spark_sources.parquet(engine.spark, path)
-        return frame_blocks(engine, spark_sources.select(frame, tops(frame.columns, form.wanted)), file.path, file.folders)
+        return frame_blocks(engine, spark_sources.select(frame, tops(frame.columns, form.wanted)), file.path, file.path)
     codec, sample = compression(magic), next(sample_blocks(engine, file, form), None)
     by_name = next((name for name, suffix in _SUFFIXES.items() if suffix and path.endswith(suffix)), None)
     if codec != by_name or form.encoding != "utf-8" or not isinstance(sample, DelimitedBlock | JsonBlock):
@@ -111,18 +115,18 @@ def _split(engine: Engine, file: File, form: Format) -> Parts[Block] | None:
         return None  # quotes may span lines, and so splits
     if not dialect and b"\n" not in sample.data:
         return None
-    label, folders = file.path, file.folders
+    label = file.path
 
     def blocks(_: int, tables: Iterator[pa.Table]) -> Iterator[Block]:
         runs = (table.filter(pc.field("start") == start) for table in tables for start in pc.unique(table["start"]))
         for start, run in groupby(runs, lambda table: table["start"][0].as_py()):
             pieces = map(_text, run)
             if start == 0:
-                yield from form.text_blocks(pieces, label, folders)
+                yield from form.text_blocks(pieces, label, label)
             elif dialect:
-                yield from delimited_blocks(pieces, f"{label} after byte {start:,}", folders, dialect)
+                yield from delimited_blocks(pieces, f"{label} after byte {start:,}", label, dialect)
             else:
-                yield from json_blocks(pieces, f"{label} after byte {start:,}", folders)
+                yield from json_blocks(pieces, f"{label} after byte {start:,}", label)
 
     return spark_sources.tables(engine, spark_sources.lines(engine.spark, path), BLOCK_ROWS // 8).map_parts(blocks)
 

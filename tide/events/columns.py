@@ -133,7 +133,9 @@ def _by_name(sample: Sample, columns: dict[str, str]) -> dict[str, str]:
             return columns | dict(zip(missing, left, strict=True))
     if missing:
         options = " and ".join(f"--{role}" for role in missing)
-        raise InputError(f"Cannot tell the {' and '.join(missing)} of {sample.label}: give {options}. {listed(sample.names)}")
+        raise InputError(
+            f"Cannot tell the {' and '.join(missing)} of {sample.label}: give {options}. {listed(sample.names)}"
+        )
     return columns
 
 
@@ -157,9 +159,7 @@ def _by_convention(sample: Sample, columns: dict[str, str], asked: Mapping[str, 
             if not left:
                 raise _unclear(sample, "does not have the three columns src, dst and time")
             columns[role] = left.pop(0)
-    if "dynamic" in sample.konect and left and "op" not in asked:
-        columns["op"] = left[0]
-    elif len(left) == 1 and sample.has_ops(left[0], words=True) and "op" not in asked:
+    if ("dynamic" in sample.konect and left and "op" not in asked) or (len(left) == 1 and sample.has_ops(left[0], words=True) and "op" not in asked):
         columns["op"] = left[0]
     elif left == names[3:] and len(left) == 1 and sample.numbers(left[0]) is None and "kind" not in asked:
         columns["kind"] = left[0]
@@ -196,7 +196,9 @@ def _among_numbers(sample: Sample, names: Sequence[str], instants: list[str], nu
         ordered = _ascends(leading) and not all(_ascends(sample.numbers(name)) for name in later)
         if ordered and len(set(leading)) > 2 and not (leading % 20).any():  # SocioPatterns' sensors tick every 20 s
             return [first]
-        if instants == [first] or (_overlap(sample, second, third) > 2 * _overlap(sample, first, second) + 0.1 and ordered):
+        if instants == [first] or (
+            _overlap(sample, second, third) > 2 * _overlap(sample, first, second) + 0.1 and ordered
+        ):
             return [first, *later]
     values = sample.numbers(later[0]) if len(later) == 1 and not instants else None
     if values is not None and values.dtype.kind == "f" and not _ascends(values):
@@ -222,4 +224,6 @@ def _overlap(sample: Sample, one: str, other: str) -> float:
 
 def _unclear(sample: Sample, what: str) -> InputError:
     row = f" Its first row is {sample.first_row}." if sample.first_row else ""
-    return InputError(f"{sample.label} has no header, and {what}: give --src, --dst and --time by position from 1.{row}")
+    return InputError(
+        f"{sample.label} has no header, and {what}: give --src, --dst and --time by position from 1.{row}"
+    )

@@ -73,7 +73,9 @@ class Condition:
 
 def _instants(column: pa.Array, layout: Layout, timezone: str, timed: bool) -> pa.Array:
     if not timed or layout.dated:
-        return parse_dates(column, layout.time_format if timed or "%" not in str(layout.time_format) else None, timezone)
+        return parse_dates(
+            column, layout.time_format if timed or "%" not in str(layout.time_format) else None, timezone
+        )
     numbers = parse_numbers(column, layout.decimal)
     times = numbers.fill_null(0).to_numpy()
     unit = layout.time_unit or (Spread.of(times, str).unit if len(times) else "s")

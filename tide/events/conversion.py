@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -60,7 +61,11 @@ class Converter:
         layout, rows = self.layout, block.rows(self.required, self.optional)
         filled = frozenset(name for name, column in rows.columns.items() if column.null_count < len(column))
         raw = {role: rows.columns[name] for role, name in layout.columns.items() if name in rows.columns}
-        raw = {role: column for role, column in raw.items() if role not in layout.optional or layout.columns[role] in filled}
+        raw = {
+            role: column
+            for role, column in raw.items()
+            if role not in layout.optional or layout.columns[role] in filled
+        }
         sieve = _Sieve(rows, np.ones(len(rows), bool), list(rows.bad))
         raw["time"] = self._joined_time(rows)
         events = {"time": self._times(raw["time"], block.label)}
@@ -86,7 +91,7 @@ class Converter:
         if not sieve.live.all():
             events = {name: column.filter(sieve.live) for name, column in events.items()}
         events["src"], events["dst"] = alike(events["src"], events["dst"], block.typed)
-        table = pa.table(events)
+        table = pa.table(events, metadata={"file": os.fsencode(block.file)} if block.file else None)
         if sieve.bad and not self.options.skip_bad_rows:
             raise min(sieve.bad, key=lambda row: (len(row.place), row.place)).refusal()
         spread = Spread.of(events["time"].to_numpy(), sieve.place) if len(table) and not layout.dated else None
@@ -111,7 +116,10 @@ class Converter:
     def _are_no_rows(self, rows: Rows, raw: dict[str, pa.Array], timeless: np.ndarray) -> np.ndarray:
         """Of the rows without a time: blank rows, comments, and the header again where files were joined."""
         blank = np.logical_and.reduce([flags(trimmed(column).is_null()) for column in rows.columns.values()])
-        heading = [flags(pc.equal(pc.utf8_lower(trimmed(raw[role])), self.layout.columns[role].lower())) for role in ("dst", "time")]
+        heading = [
+            flags(pc.equal(pc.utf8_lower(trimmed(raw[role])), self.layout.columns[role].lower()))
+            for role in ("dst", "time")
+        ]
         found = (heading[0] & heading[1] & bool(self.layout.header)) | (blank & bool(self.layout.delimiter))
         return timeless & (found if rows.marked is None else found | rows.marked)
 
@@ -135,13 +143,17 @@ class Converter:
             passed = passed | (~adds & flags(trimmed(column).is_null()))
         return sieve.drop(~passed)
 
-    def _ends(self, sieve: _Sieve, raw: dict[str, pa.Array], events: dict[str, pa.Array], paired: np.ndarray, typed: bool) -> int:
+    def _ends(
+        self, sieve: _Sieve, raw: dict[str, pa.Array], events: dict[str, pa.Array], paired: np.ndarray, typed: bool
+    ) -> int:
         """Put the ids among the events, and say how many rows lack one."""
         absent = np.zeros(len(paired), bool)
         for end, needed, side in (("src", True, "left:"), ("dst", paired, "right:")):
             ids, lost = parse_ids(raw[end], typed, end in self.layout.floated)
             if lost is not None:
-                problem = f"has the {end} {{}}, a float that cannot stand for an id exactly (store ids as text or integers)"
+                problem = (
+                    f"has the {end} {{}}, a float that cannot stand for an id exactly (store ids as text or integers)"
+                )
                 sieve.reject(lost & needed, raw[end], problem)
             if ids.null_count:
                 absent |= flags(ids.is_null()) & needed
@@ -154,7 +166,11 @@ class Converter:
             hint = "see --time-format" if self.layout.dated else "the other times are numbers"
             sieve.reject(flags(times.is_null()), raw, f"has the time {{}}, which cannot be read ({hint})")
         if sieve.rows.unended == self.layout.columns["time"] and len(raw) > 1 and is_text(raw):
-            lengths = pc.binary_length(pc.replace_substring_regex(trimmed(raw[-100:]), r"[.,]\d*$", "")).fill_null(99).to_numpy()
+            lengths = (
+                pc.binary_length(pc.replace_substring_regex(trimmed(raw[-100:]), r"[.,]\d*$", ""))
+                .fill_null(99)
+                .to_numpy()
+            )
             if lengths[-1] < (usual := lengths[:-1].min()) and usual >= 8 and (lengths[:-1] == usual).all():
                 problem = "has the time {}, which looks cut off (if it is whole, end the line)"
                 sieve.reject(np.arange(len(raw)) == len(raw) - 1, raw, problem)

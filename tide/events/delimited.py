@@ -97,7 +97,9 @@ class DelimitedBlock(TextBlock):
         wanted = ~matches(text, f"{blank}|{_comment(self.dialect)}")
         text, lines = pc.utf8_rtrim(text.filter(wanted), "\r\n"), lines[wanted]
         marked = matches(text, rf"^[ \t]*[{self._marks}]") if self._marks else np.zeros(len(text), bool)
-        ended = pc.binary_join_element_wise(_unpadded(text, delimiter), *(pa.scalar(end, text.type) for end in ("", "\n")))
+        ended = pc.binary_join_element_wise(
+            _unpadded(text, delimiter), *(pa.scalar(end, text.type) for end in ("", "\n"))
+        )
         uneven: list[csv.InvalidRow] = []
         table = _split(joined(ended), delimiter, width, positions, uneven)
         even = np.ones(len(lines), bool)
@@ -131,7 +133,9 @@ def last_row_end(data: bytes, dialect: Dialect) -> int:
     return int(starts[closed[-1] + 1]) if len(closed) else 0
 
 
-def _split(data: bytes | np.ndarray, delimiter: str, width: int, positions: Sequence[int], uneven: list | None) -> pa.Table:
+def _split(
+    data: bytes | np.ndarray, delimiter: str, width: int, positions: Sequence[int], uneven: list | None
+) -> pa.Table:
     def note(row: csv.InvalidRow) -> str:
         assert uneven is not None
         uneven.append(row)
@@ -143,7 +147,9 @@ def _split(data: bytes | np.ndarray, delimiter: str, width: int, positions: Sequ
     return csv.read_csv(
         pa.BufferReader(pa.py_buffer(data)),
         csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=list(map(str, range(width)))),
-        csv.ParseOptions(delimiter, newlines_in_values=True, invalid_row_handler=None if uneven is None else note),
+        csv.ParseOptions(
+            delimiter=delimiter, newlines_in_values=True, invalid_row_handler=None if uneven is None else note
+        ),
         csv.ConvertOptions(check_utf8=False, column_types=types, include_columns=list(types)),
     )
 
@@ -195,4 +201,6 @@ def _unpadded(text: pa.Array, delimiter: str) -> pa.Array:
         pattern, by = f' *("{_INSIDE}"[^{re.escape(delimiter)}]*)|([^{re.escape(delimiter)}]+)', r"\1\2"
     if not quoted.any():
         return plain
-    return pc.replace_with_mask(plain, quoted, pc.utf8_rtrim(pc.replace_substring_regex(text.filter(quoted), pattern, by), " "))
+    return pc.replace_with_mask(
+        plain, quoted, pc.utf8_rtrim(pc.replace_substring_regex(text.filter(quoted), pattern, by), " ")
+    )

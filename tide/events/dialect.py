@@ -39,7 +39,12 @@ class _Row(NamedTuple):
 
 
 def sniff(
-    head: str, asked: Collection[str], delimiter: str | None, comments: str | None, width: int | None = None, headed: bool = False
+    head: str,
+    asked: Collection[str],
+    delimiter: str | None,
+    comments: str | None,
+    width: int | None = None,
+    headed: bool = False,
 ) -> Dialect:
     """The dialect of a file that starts with `head`. Names that were `asked` for help to tell the header."""
     lines = head.split("\n")
@@ -51,7 +56,11 @@ def sniff(
     words = tuple(konect[1].split()) if konect else ()
     if headed:
         full = (row for row in rows if not row.comment and sum(map(bool, row.cells)) >= min(2, _usual_width(body)))
-        header = next((row for row in full if not _is_value(row.cells[0])), None) if body and not _is_value(body[0][0]) else None
+        header = (
+            next((row for row in full if not _is_value(row.cells[0])), None)
+            if body and not _is_value(body[0][0])
+            else None
+        )
     else:
         header = _header(rows, body, {name.casefold() for name in asked if not name.isdecimal()})
     if header is None:

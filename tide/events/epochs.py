@@ -12,7 +12,16 @@ import pyarrow as pa
 from tide.events.dates import FIRST, LAST, civil, localised
 
 _DAY = 86_400_000_000
-_MICROSECONDS = {"s": 10**6, "ms": 1000, "us": 1, "ns": 1e-3, "min": 60 * 10**6, "h": 3600 * 10**6, "d": _DAY, "excel": _DAY}
+_MICROSECONDS = {
+    "s": 10**6,
+    "ms": 1000,
+    "us": 1,
+    "ns": 1e-3,
+    "min": 60 * 10**6,
+    "h": 3600 * 10**6,
+    "d": _DAY,
+    "excel": _DAY,
+}
 _EXCEL_1970 = 25569
 _PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _RECENT = 3e8, 4.2e9  # 1979 to 2103, in seconds

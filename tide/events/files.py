@@ -14,7 +14,18 @@ from urllib.parse import unquote
 
 from tide.errors import InputError
 
-_UNFINISHED = (".tmp", ".temp", ".part", ".partial", ".filepart", ".inprogress", ".crdownload", "._copying_", ".crc", "~")
+_UNFINISHED = (
+    ".tmp",
+    ".temp",
+    ".part",
+    ".partial",
+    ".filepart",
+    ".inprogress",
+    ".crdownload",
+    "._copying_",
+    ".crc",
+    "~",
+)
 
 
 @dataclass(frozen=True)
@@ -24,11 +35,11 @@ class File:
     modified: float = 0.0
     content: bytes | None = field(default=None, repr=False)  # if it cannot be opened here, or not twice
 
-    @property
-    def folders(self) -> dict[str, str | None]:
-        """The columns that folders such as `kind=RT` give."""
-        pairs = (folder.split("=", 1) for folder in re.split(r"[/\\]", self.path)[:-1] if "=" in folder[1:])
-        return {unquote(key): None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value) for key, value in pairs}
+
+def folder_columns(path: str) -> dict[str, str | None]:
+    """The columns that folders such as `kind=RT` give."""
+    pairs = (folder.split("=", 1) for folder in re.split(r"[/\\]", path)[:-1] if "=" in folder[1:])
+    return {unquote(key): None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value) for key, value in pairs}
 
 
 def is_finished(name: str) -> bool:
@@ -55,7 +66,14 @@ def _expand(source: Any, spark: Any) -> list[File]:
         stream = sys.stdin if source == "-" else source
         content = getattr(stream, "buffer", stream).read()
         content = content.encode() if isinstance(content, str) else content
-        return [File("standard input" if source == "-" else str(getattr(stream, "name", "the stream")), len(content), 0, content)]
+        return [
+            File(
+                "standard input" if source == "-" else str(getattr(stream, "name", "the stream")),
+                len(content),
+                0,
+                content,
+            )
+        ]
     path = os.fsdecode(source)
     if spark is not None:
         from tide.engines import spark_sources
@@ -63,7 +81,9 @@ def _expand(source: Any, spark: Any) -> list[File]:
         if is_remote(path) or (not path.startswith("file:") and not spark_sources.is_local(spark)):
             return sorted((File(*found) for found in spark_sources.list_files(spark, path, is_finished)), key=_path)
     if is_remote(path):
-        raise InputError(f"{path} is not on this machine. Spark reads HDFS and object stores: give --master, or spark=.")
+        raise InputError(
+            f"{path} is not on this machine. Spark reads HDFS and object stores: give --master, or spark=."
+        )
     path = os.path.expanduser(re.sub(r"^file:(//)?", "", path))
     if os.path.lexists(path):
         matched = [path]

@@ -52,15 +52,17 @@ class Format:
             else:
                 stream = pa.input_stream(raw, compression=compression(magic))
                 pieces = chain([stream.read(HEAD)], iter(partial(stream.read, HEAD if sample else CHUNK), b""))
-                yield from self.text_blocks(pieces, file.path, file.folders)
+                yield from self.text_blocks(pieces, file.path, file.path)
 
-    def text_blocks(self, pieces: Iterable[bytes], label: str, folders: dict[str, Any]) -> Iterator[Block]:
+    def text_blocks(self, pieces: Iterable[bytes], label: str, file: str) -> Iterator[Block]:
         """The blocks of a text, from its first byte."""
         pieces = iter(pieces)
         start = next(pieces, b"")
         for pattern, what in _OTHERS.items():
             if re.match(pattern, start):
-                raise InputError(f"{label} is {what}, which Tide does not read: unpack it, or save it as CSV or Parquet.")
+                raise InputError(
+                    f"{label} is {what}, which Tide does not read: unpack it, or save it as CSV or Parquet."
+                )
         pieces = with_line_feeds(self._as_utf8(chain([start], pieces)))
         head = b""
         for piece in pieces:
@@ -73,11 +75,13 @@ class Format:
         if b"\0" in head[:256] or not is_utf8(head.split(b"\n", 1)[0] if b"\n" in head else b""):
             raise InputError(f"{label} is not UTF-8 text. If it is text, give its --encoding, as in cp1252 or utf-16.")
         if is_json(head) and self.delimiter is None:
-            return json_blocks(chain([head], pieces), label, folders, re.match(rb"\s*(\[\s*\{?|\{)[ \t\r]*\n", head))
+            return json_blocks(chain([head], pieces), label, file, re.match(rb"\s*(\[\s*\{?|\{)[ \t\r]*\n", head))
         whole = head[: last_line_end(head)] if len(head) >= HEAD - 4 else head
-        dialect = sniff(whole.decode(errors="replace"), self.asked, self.delimiter, self.comments, self.width, self.headed)
+        dialect = sniff(
+            whole.decode(errors="replace"), self.asked, self.delimiter, self.comments, self.width, self.headed
+        )
         body = b"".join(head.split(b"\n", dialect.skip)[dialect.skip :])
-        return delimited_blocks(chain([body], pieces), label, folders, dialect, dialect.skip + 1)
+        return delimited_blocks(chain([body], pieces), label, file, dialect, dialect.skip + 1)
 
     def _as_utf8(self, pieces: Iterator[bytes]) -> Iterator[bytes]:
         if codecs.lookup(self.encoding).name in ("utf-8", "utf-8-sig"):
@@ -104,16 +108,22 @@ class Format:
         first = 1
         for table in (pa.Table.from_batches([batch]) for batch in batches):
             for name in instants.intersection(table.column_names):  # Spark's own times are in UTC, and do not say so
-                table = table.set_column(table.column_names.index(name), name, table[name].cast(pa.timestamp("us", "UTC")))
+                table = table.set_column(
+                    table.column_names.index(name), name, table[name].cast(pa.timestamp("us", "UTC"))
+                )
             for start in range(0, len(table), size):
-                yield ArrowBlock(file.path, table.slice(start, size), first + start, schema, beside=file.folders)
+                yield ArrowBlock(file.path, table.slice(start, size), first + start, schema, file=file.path)
             first += len(table)
         if first == 1:
-            yield ArrowBlock(file.path, schema.empty_table(), beside=file.folders)
+            yield ArrowBlock(file.path, schema.empty_table(), file=file.path)
 
 
 def columnar_format(magic: bytes) -> str | None:
-    formats = {rb"PAR1[\x00-\x1f]|PAR1$": "parquet", rb"ORC[^ -~]|ORC.*[\x00-\x08\x80-\xff]|ORC$": "orc", rb"ARROW1\0": "arrow"}
+    formats = {
+        rb"PAR1[\x00-\x1f]|PAR1$": "parquet",
+        rb"ORC[^ -~]|ORC.*[\x00-\x08\x80-\xff]|ORC$": "orc",
+        rb"ARROW1\0": "arrow",
+    }
     return next((name for pattern, name in formats.items() if re.match(pattern, magic, re.DOTALL)), None)
 
 
@@ -125,29 +135,29 @@ def is_json(head: bytes) -> bool:
     return bool(re.match(rb'\s*(\{\s*["}]|\[\s*(\{|\]\s*$))', head))
 
 
-def json_blocks(pieces: Iterable[bytes], label: str, folders: dict[str, Any], spread_out: Any = False) -> Iterator[Block]:
+def json_blocks(pieces: Iterable[bytes], label: str, file: str, spread_out: Any = False) -> Iterator[Block]:
     """A document that is `spread_out` over lines is read as one line."""
     if spread_out:
         pieces = (piece.replace(b"\n", b" ") for piece in pieces)
     for data, first in chunks(pieces, label, 1, last_line_end):
-        yield JsonBlock(label, data, first, None, beside=folders)
+        yield JsonBlock(label, data, first, None, file=file)
 
 
 def delimited_blocks(
-    pieces: Iterable[bytes], label: str, folders: dict[str, Any], dialect: Dialect, first: int = 1
+    pieces: Iterable[bytes], label: str, file: str, dialect: Dialect, first: int = 1
 ) -> Iterator[Block]:
     found = False
     for data, line in chunks(pieces, label, first, partial(last_row_end, dialect=dialect)):
         found = True
-        yield DelimitedBlock(label, data, line, None, dialect, beside=folders)
+        yield DelimitedBlock(label, data, line, None, dialect, file=file)
     if not found and dialect.header:
-        yield DelimitedBlock(label, b"", first, None, dialect, beside=folders)
+        yield DelimitedBlock(label, b"", first, None, dialect, file=file)
 
 
 def _has_rows(head: bytes) -> bool:
     """Whether there is enough to judge by, below any long opening comment."""
     rows = re.finditer(rb"(?m)^[^#%\r\n][^\n]*\n", head)
-    return len(head) > 64 * HEAD and b"\n" in head or sum(1 for _ in zip(rows, range(10), strict=False)) == 10
+    return (len(head) > 64 * HEAD and b"\n" in head) or sum(1 for _ in zip(rows, range(10), strict=False)) == 10
 
 
 def _open(file: File) -> pa.NativeFile:

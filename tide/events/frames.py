@@ -44,7 +44,9 @@ class ArrowBlock(Block):
 
         paths = [self._paths[self.names.index(name)] for name in names]
         found, origin = flatten({path[:1]: self.table[path[0]] for path in paths}, paths, place)
-        return Rows({name: found[path] for name, path in zip(names, paths, strict=True)}, len(self.table), place, text, origin)
+        return Rows(
+            {name: found[path] for name, path in zip(names, paths, strict=True)}, len(self.table), place, text, origin
+        )
 
 
 def tops(names: Iterable[str], wanted: Collection[str] | None) -> list[str]:
@@ -93,7 +95,9 @@ def columns_of(source: Any) -> list[tuple[str, Any]]:
     raise InputError(f"Tide reads paths, tables and NetworkX graphs, and this is a {type(source).__name__}.")
 
 
-def to_table(columns: Sequence[tuple[str, Any]], wanted: Collection[str] | None = None, rows: int | None = None) -> pa.Table:
+def to_table(
+    columns: Sequence[tuple[str, Any]], wanted: Collection[str] | None = None, rows: int | None = None
+) -> pa.Table:
     """The wanted columns, or their first `rows`, sharing no memory that the user can change."""
     for name, column in columns:
         if isinstance(column, str | Mapping) or not hasattr(column, "__len__") or len(column) != len(columns[0][1]):

@@ -99,7 +99,9 @@ def with_line_feeds(pieces: Iterable[bytes]) -> Iterator[bytes]:
         yield b"\n"
 
 
-def chunks(pieces: Iterable[bytes], label: str, first: int, last_end: Callable[[bytes], int]) -> Iterator[tuple[bytes, int]]:
+def chunks(
+    pieces: Iterable[bytes], label: str, first: int, last_end: Callable[[bytes], int]
+) -> Iterator[tuple[bytes, int]]:
     """The text again, cut where `last_end` says the last whole row ends, with the number of each first line."""
     rest = b""
     for piece in pieces:

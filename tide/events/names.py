@@ -13,7 +13,9 @@ _NAMES = {
 }
 _ROLES = {name: role for role, names in _NAMES.items() for name in names.split()}
 _END = re.compile(r"(.{2,}?)(?:user|node|vertex|account|screen|wallet)?(?:id|name|address|addr|email)?")
-_TIME = re.compile(r"(.+?)(?:utc|gmt|iso)?(?:in)?(s|secs?|seconds|ms|millis|milliseconds|us|micros|microseconds|ns|nanos)?")
+_TIME = re.compile(
+    r"(.+?)(?:utc|gmt|iso)?(?:in)?(s|secs?|seconds|ms|millis|milliseconds|us|micros|microseconds|ns|nanos)?"
+)
 _UNITS = {"millis": "ms", "milliseconds": "ms", "micros": "us", "microseconds": "us", "nanos": "ns"}
 
 

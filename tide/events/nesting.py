@@ -52,7 +52,9 @@ def flatten(
         sizes = np.maximum(lengths, 1)
         totals = sizes if origin is None else np.bincount(origin, sizes)
         if totals.max(initial=0) > WIDEST:
-            raise InputError(f"{place(int(totals.argmax()))} would give more than {WIDEST:,} events, which is the limit.")
+            raise InputError(
+                f"{place(int(totals.argmax()))} would give more than {WIDEST:,} events, which is the limit."
+            )
         parents = np.repeat(np.arange(len(column)), sizes)
         present = (lengths > 0)[parents]
         if len(parents) > len(column):

@@ -44,9 +44,9 @@ def record_blocks(table: pa.Table, dialect: Dialect | None) -> Iterator[Block]:
     lines = pc.split_pattern_regex(values, r"[\r\n]+")
     table = table.take(pc.list_parent_indices(lines))
     data = b"\n".join([*lines.flatten().to_pylist(), b""])
-    beside = {name: whole(table[name]) for name in table.column_names if name not in ("value", "place")}
+    envelope = {name: whole(table[name]) for name in table.column_names if name not in ("value", "place")}
     places = whole(table["place"]) if "place" in table.column_names else pa.repeat("A message", len(table))
     if dialect is None:
-        yield JsonBlock(LABEL, data, 1, places, beside=beside)
+        yield JsonBlock(LABEL, data, 1, places, envelope=envelope)
     else:
-        yield DelimitedBlock(LABEL, data, 1, places, dialect, beside=beside)
+        yield DelimitedBlock(LABEL, data, 1, places, dialect, envelope=envelope)

@@ -5,12 +5,13 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from tide.errors import InputError
+from tide.events.files import folder_columns
 
 SAMPLE_ROWS = 1000  # from which the layout is chosen
 BLOCK_ROWS = 1 << 19
@@ -54,7 +55,8 @@ class Block(ABC):
     """Some rows of a source, parsed only when they are asked for, so that threads and tasks share the work."""
 
     label: str  # of the source, for messages
-    beside: Mapping[str, str | pa.Array | None] = field(default_factory=dict, kw_only=True)  # as from key=value folders
+    file: str | None = field(default=None, kw_only=True)
+    envelope: Mapping[str, pa.Array] = field(default_factory=dict, kw_only=True)  # facts about each line's message
 
     typed = False  # whether the source has types of its own, so that text is known to be text
     open_ended = False  # whether rows may have columns that are not among `names`
@@ -67,6 +69,11 @@ class Block(ABC):
     @property
     def named(self) -> bool:
         return True
+
+    @property
+    def beside(self) -> dict[str, Any]:
+        """Columns from outside the rows themselves."""
+        return {**folder_columns(self.file or ""), **self.envelope}
 
     @abstractmethod
     def parse(self, names: Sequence[str]) -> Rows:

@@ -5,14 +5,17 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 from typing import Any
 from zlib import crc32
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from tide.events.epochs import look_like_instants
+from tide.events.layout import DELIMITERS
 from tide.events.table import EventTable
 
 _SECONDS = {"1s": 1, "10s": 10, "1min": 60, "10min": 600, "1h": 3600, "6h": 21_600, "1d": 86_400, "1w": 604_800}
@@ -49,7 +52,13 @@ class Span:
         low, high = np.quantile(times, 0.01, method="higher"), np.quantile(times, 0.99, method="lower")
         gaps = np.diff(np.unique(times))
         first, last = int(ends.min()), int(ends.max())
-        return cls(calendar, first, last, int(high - low) if len(times) > 100 else last - first, int(gaps.min()) if len(gaps) else 0)
+        return cls(
+            calendar,
+            first,
+            last,
+            int(high - low) if len(times) > 100 else last - first,
+            int(gaps.min()) if len(gaps) else 0,
+        )
 
     @property
     def every(self) -> str:
@@ -57,7 +66,11 @@ class Span:
         least = max(self.bulk / _BATCHES, self.step if self.bulk > 3 * self.step else 0)
         if not self.calendar:
             return str(next(size for power in range(20) for size in (10**power, 5 * 10**power) if size >= least))
-        return next((name for name, seconds in _SECONDS.items() if seconds * 1.05e6 >= least), "12mo") if self.bulk else "1d"
+        return (
+            next((name for name, seconds in _SECONDS.items() if seconds * 1.05e6 >= least), "12mo")
+            if self.bulk
+            else "1d"
+        )
 
 
 def suggest_every(table: EventTable) -> str:
@@ -74,7 +87,9 @@ def count_vertices(table: EventTable) -> int:
         ids = pc.unique(pa.chunked_array(part["src"].chunks + part["dst"].chunks, part["src"].type)).drop_null()
         if count == 1:
             return [(0, ids)]
-        keys = ids.to_numpy() if pa.types.is_integer(ids.type) else np.array([crc32(i.encode()) for i in ids.to_pylist()])
+        keys = (
+            ids.to_numpy() if pa.types.is_integer(ids.type) else np.array([crc32(i.encode()) for i in ids.to_pylist()])
+        )
         return [(target, ids.filter(keys % count == target)) for target in range(count) if len(ids)]
 
     def distinct(_: int, arrays: Iterator[pa.Array]) -> list[int]:
@@ -91,3 +106,47 @@ def count_kinds(table: EventTable) -> dict[str, int]:
         return Counter({found["values"]: found["counts"] for found in pc.value_counts(part["kind"]).to_pylist()})
 
     return dict(sum(table.parts.map(counted).collect(), Counter[str]()).most_common(10)) if table.traits.kinded else {}
+
+
+def describe_events(table: EventTable) -> dict[str, Any]:
+    """How a source was read and what it holds, as `tide inspect` prints it."""
+    layout, counts, traits, span = table.layout, table.counts, table.traits, Span.of(table)
+    roles = table.parts.map(lambda part: part.column_names).collect()[0]
+
+    def moment(time: int) -> datetime | int:
+        assert span is not None
+        if not span.calendar:
+            return time
+        instant = datetime(1970, 1, 1, tzinfo=UTC) + timedelta(microseconds=time)
+        return instant if instant.year == 9999 else instant.astimezone(ZoneInfo(traits.timezone))
+
+    facts: dict[str, Any] = {}
+    if layout:
+        facts["delimiter"] = {mark: name for name, mark in DELIMITERS.items()}.get(
+            layout.delimiter or "", layout.delimiter
+        )
+        facts["header"] = bool(layout.header) if layout.delimiter else None
+        facts["columns"] = {role: layout.columns[role] for role in roles if role in layout.columns}
+        facts["columns"]["time"] = " + ".join([layout.columns["time"], *layout.clock])
+        facts["times"] = "counters" if span and not span.calendar else layout.time_form
+    skipped = {
+        "no src or dst": counts.empty,
+        "filtered": counts.filtered,
+        "self-loops": counts.self_loops,
+        "bad": counts.bad,
+    }
+    return facts | {
+        "ids": "integers" if traits.integer_ids else "text",
+        "directed": traits.directed,
+        "rows": counts.rows,
+        "skipped": {reason: count for reason, count in skipped.items() if count},
+        "events": counts.events,
+        "vertices": count_vertices(table),
+        "self_loops": sum(
+            table.parts.map(lambda part: pc.sum(pc.equal(part["src"], part["dst"])).as_py() or 0).collect()
+        ),
+        "kinds": count_kinds(table),
+        "first": span and moment(span.first),
+        "last": span and moment(span.last),
+        "suggested_every": span and span.every,
+    }

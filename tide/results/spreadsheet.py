@@ -34,7 +34,9 @@ def _as_cells(name: str, column: pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 def _guarded(text: Any) -> Any:
-    for code in (*range(9), 11, 12, *range(14, 32), 127) if pc.any(pc.match_substring_regex(text, r"\p{Cc}")).as_py() else ():
+    for code in (
+        (*range(9), 11, 12, *range(14, 32), 127) if pc.any(pc.match_substring_regex(text, r"\p{Cc}")).as_py() else ()
+    ):
         text = pc.replace_substring(text, chr(code), f"\\x{code:02x}")
     risky = pc.match_substring_regex(text, f"{_FORMULA}|{_ALTERED}")
     risky = pc.and_not(risky, pc.match_substring_regex(text, _SAFE_INTEGER))
