@@ -14,7 +14,7 @@ import pytest
 import tide
 from tests.algorithms import oracles
 from tests.streams import random_events
-from tide.algorithms import adapter
+from tide.algorithms import processes
 from tide.engines.threads import cores
 
 
@@ -102,7 +102,7 @@ def test_an_answer_that_is_not_understood_is_refused(graph, answer):
 
 @pytest.mark.parametrize("patience", [math.inf, -1], ids=["threads", "processes"])
 def test_work_moves_to_processes_and_exceptions_keep_their_traceback(graph, monkeypatch, patience):
-    monkeypatch.setattr(adapter, "_PATIENCE", patience)
+    monkeypatch.setattr(processes, "_PATIENCE", patience)
     here, lock = os.getpid(), threading.Lock()
 
     def broken(sample):

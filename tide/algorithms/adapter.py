@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import math
-import pickle
 import re
-import time
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Set
 from contextlib import nullcontext
 from dataclasses import asdict, dataclass, field, is_dataclass
@@ -15,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from tide.algorithms.blame import user_code
+from tide.algorithms.processes import Pool
 from tide.analysis.algorithm import Algorithm, Outcome, require
 from tide.analysis.running import run_one
 from tide.analysis.scores import Scores
@@ -27,7 +26,6 @@ from tide.graph.views import View
 from tide.kernels.lanes import LANES
 
 Answer = tuple[np.ndarray | None, dict[str, float]]  # a value for each vertex of one sample, and its measures
-_PATIENCE = 1.0  # seconds of work in this process after which starting others pays
 
 
 def map_samples(
@@ -65,34 +63,6 @@ def name_of(function: Any) -> str:
     return name.lower().lstrip("_") if re.fullmatch(r"_*[A-Za-z]\w*", name) else "function"
 
 
-@dataclass(eq=False)
-class _Pool:
-    """Python code holds the GIL, so threads hand their samples to processes once that is worth starting them."""
-
-    size: int
-    spent: float = 0.0
-
-    def call(self, work: Callable[[Lane], Answer], lane: Lane) -> Answer:
-        if self.spent > _PATIENCE and self.size > 1:
-            import cloudpickle
-            from loky import get_reusable_executor
-
-            try:
-                parcel = cloudpickle.dumps(work)
-            except (TypeError, pickle.PicklingError):  # it holds a lock or a connection, and so must stay here
-                self.size = 1
-            else:
-                return get_reusable_executor(self.size).submit(_unpack_and_call, parcel, lane).result()
-        began = time.thread_time()
-        answer = work(lane)
-        self.spent += time.thread_time() - began
-        return answer
-
-
-def _unpack_and_call(parcel: bytes, lane: Lane) -> Answer:
-    return pickle.loads(parcel)(lane)
-
-
 @dataclass(frozen=True)
 class Mapped(Algorithm):
     """`arguments` are further ones for the function, by keyword."""
@@ -119,7 +89,7 @@ class Mapped(Algorithm):
         require(self.library in ("networkx", "scipy", "networkit"), self, "library", libraries)
         require(isinstance(self.missing, Real), self, "missing", "a number or NaN")
         spread = self.processes and self.library != "networkit" and not view.engine.spark
-        return _Pooled(**vars(self) | {"pool": _Pool(cores() if spread else 1)})
+        return _Pooled(**vars(self) | {"pool": Pool(cores() if spread else 1)})
 
     def bounds(self, view: View) -> tuple[float, float]:
         return -math.inf, math.inf
@@ -187,15 +157,15 @@ class Mapped(Algorithm):
 
 @dataclass(frozen=True)
 class _Pooled(Mapped):
-    pool: _Pool = field(kw_only=True, compare=False)
+    pool: Pool = field(kw_only=True, compare=False)
 
     def run(self, bulk: BulkSet, warm: np.ndarray | None) -> Outcome:
-        lane_at = lanes_of(bulk)
+        lane_at, plain = lanes_of(bulk), Mapped(**{key: value for key, value in vars(self).items() if key != "pool"})
 
         def answer(index: int) -> tuple[np.ndarray, Answer]:
             stop_if_abandoned()
             lane = lane_at(index)
-            return lane.numbers, self.pool.call(self.answer, lane)
+            return lane.numbers, self.pool.call(plain.answer, lane)
 
         with user_code():
             return self.outcome(len(bulk), in_threads(answer, range(bulk.aggregate.lanes)))

@@ -1,0 +1,61 @@
+"""Python code holds the GIL, so threads hand it to other processes once that is worth starting them."""
+
+from __future__ import annotations
+
+import io
+import marshal
+import pickle
+import time
+from collections.abc import Callable
+from threading import Lock
+from types import CodeType
+from typing import Any
+
+_PATIENCE = 1.0  # seconds of work in this process
+_IDLE = 10  # seconds after which a worker with nothing to do ends
+_starting = Lock()
+
+
+class Pool:
+    """Up to `size` processes, for the calls of one run."""
+
+    def __init__(self, size: int) -> None:
+        self.size, self.spent = size, 0.0
+        self._executor: Any = None
+
+    def call(self, work: Callable[[Any], Any], item: Any) -> Any:
+        if self.spent > _PATIENCE and self.size > 1:
+            try:
+                parcel = _packed(work)
+            except (TypeError, pickle.PicklingError):  # it holds a lock or a connection, and so must stay here
+                self.size = 1
+            else:
+                return self._started().submit(_unpack_and_call, parcel, item).result()
+        began = time.thread_time()
+        result = work(item)
+        self.spent += time.thread_time() - began
+        return result
+
+    def _started(self) -> Any:
+        from loky import ProcessPoolExecutor
+
+        with _starting:
+            self._executor = self._executor or ProcessPoolExecutor(self.size, timeout=_IDLE)
+        return self._executor
+
+
+def _packed(work: Any) -> bytes:
+    import cloudpickle
+
+    class Pickler(cloudpickle.Pickler):
+        def reducer_override(self, value: Any) -> Any:
+            if isinstance(value, CodeType):  # cloudpickle would drop the name of the file, which a traceback needs
+                return marshal.loads, (marshal.dumps(value),)
+            return super().reducer_override(value)
+
+    Pickler(parcel := io.BytesIO()).dump(work)
+    return parcel.getvalue()
+
+
+def _unpack_and_call(parcel: bytes, item: Any) -> Any:
+    return pickle.loads(parcel)(item)
