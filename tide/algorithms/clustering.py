@@ -30,6 +30,7 @@ def clustering(graph: View) -> Scores:
 @dataclass(frozen=True)
 class Clustering(Algorithm):
     name = "clustering"
+    wanted_rows = "both"
 
     def bounds(self, view: View) -> tuple[float, float]:
         return 0.0, 1.0

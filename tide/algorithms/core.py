@@ -32,6 +32,7 @@ def core(graph: View) -> Scores:
 @dataclass(frozen=True)
 class Core(Algorithm):
     name = "core"
+    wanted_rows = "both"
 
     def run(self, bulk: BulkSet, warm: np.ndarray | None) -> Outcome:
         both, cores = neighbours(bulk.along("both")), rows(len(bulk), zeroed=True)

@@ -51,6 +51,10 @@ class Distance(Algorithm):
             refuse_negative_weights(self, view)
         return bound
 
+    @property
+    def wanted_rows(self) -> Any:
+        return _AGAINST[self.direction] if self.weight else self.direction
+
     def run(self, bulk: BulkSet, warm: np.ndarray | None) -> Outcome:
         start = source_lanes(bulk, self.sources)
         if self.weight:
@@ -65,7 +69,7 @@ class Distance(Algorithm):
         lengths[:] = np.inf
         sources = np.flatnonzero(start)
         lengths[sources] = np.where(unpack(start[sources]), 0, np.inf)
-        back = bulk.along(_AGAINST[self.direction])
+        back = bulk.along(self.wanted_rows)
         search.relax_widely(back.indptr, back.src, back.mask, back.weight, lengths, dirty)
         if dirty.any():
             onward = back.along(self.direction)

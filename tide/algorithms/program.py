@@ -84,6 +84,10 @@ class VertexProgram(Algorithm):
         return aggregate.memo("vertex.id", lambda: _numeric_ids(aggregate.keys, aggregate.traits.integer_ids))
 
     @property
+    def wanted_rows(self) -> Any:
+        return self.direction
+
+    @property
     def edge(self) -> str:
         """Whether an edge's weight is to "scale" its message, to "add" to it, or is one to "ignore"."""
         return "scale" if self.combine == "sum" else "ignore"

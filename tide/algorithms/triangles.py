@@ -29,6 +29,7 @@ def triangles(graph: View) -> Scores:
 @dataclass(frozen=True)
 class Triangles(Algorithm):
     name = "triangles"
+    wanted_rows = "both"
 
     def run(self, bulk: BulkSet, warm: np.ndarray | None) -> Outcome:
         counts = count_triangles(bulk.along("both"))

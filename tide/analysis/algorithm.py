@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from tide.errors import InputError
-from tide.graph.aggregate import Aggregate
+from tide.graph.aggregate import Aggregate, Direction
 from tide.graph.bulk import BulkSet
 from tide.graph.views import View
 from tide.results.blocks import Measure
@@ -51,6 +51,11 @@ class Algorithm:
     def partial(self) -> str | None:
         """If values are NaN where there is none: the column for the share of the lanes that have one."""
         return None
+
+    @property
+    def wanted_rows(self) -> Direction:
+        """What `run` asks of `BulkSet.along` first. It may be given those rows, which spares laying out the others."""
+        return "in"
 
     def bind(self, view: View, previous: Algorithm | None) -> Algorithm:
         """Check the options against the graph and fill in defaults. `previous` is what ran on the graph before."""
