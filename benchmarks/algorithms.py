@@ -1,7 +1,8 @@
 """The algorithms beside a loop over the samples with SciPy, NetworKit or NetworkX.
 
-Tide's time includes building its graph from the events. A peer's includes building each sample's graph from arrays that
-are ready for it. It is timed on one core on a few samples, and scaled as if it used all cores perfectly.
+Tide's time includes building the aggregate graph from the events, and ranking. A peer is given the aggregate graph's
+sorted edges and masks, and picks out and builds each sample. It is timed on one core on a few samples, and scaled as if
+it used all cores perfectly.
 """
 
 import time
@@ -42,22 +43,25 @@ class Case:
         self.title, self.samples = f"{title}, {samples} samples", samples
         self.graph = partial(events.graph, tide.Decay(0.8), every=every, samples=samples)
         self.first = events.graph(tide.Decay(0.8), every=every, samples=16)
-        self.lanes = list(map(lanes_of(self.first.aggregate.bulk(0)), range(few)))
+        self.lane_at = lanes_of(self.first.aggregate.bulk(0))
+        self.lanes = list(map(self.lane_at, range(few)))
         busiest = np.bincount(self.lanes[0].src).argmax()
         self.source = self.lanes[0].ids[busiest].as_py()
 
-    def row(self, ours: Any, peer: str, build: Any, solve: Any, agree: Any, target: float | None) -> Row:
+    def row(
+        self, ours: Any, peer: str, build: Any, solve: Any, agree: Any, target: float | None, repeats: int = 2
+    ) -> Row:
         """`agree` is given a lane, Tide's values for its vertices, the peer's graph and the peer's answer."""
         checked, building, solving = ours(self.first), 0.0, 0.0
-        values = checked.samples() if agree else None
+        values = checked.samples().iloc[:, : len(self.lanes)].copy() if agree else None
         for index, lane in enumerate(self.lanes):
             began = time.perf_counter()
-            graph = build(lane)
+            graph = build(self.lane_at(index))
             built = time.perf_counter()
             answer = solve(graph, lane)
             building, solving = building + built - began, solving + time.perf_counter() - built
             assert not agree or agree(lane, values[index][lane.ids.to_pylist()].to_numpy(), graph, answer)
-        timing, scale = timed(lambda: ours(self.graph()).top(10), 2), self.samples / len(self.lanes) / cores()
+        timing, scale = timed(lambda: ours(self.graph()).top(10), repeats), self.samples / len(self.lanes) / cores()
         note = f"peer scaled from {len(self.lanes)} samples; {solving * scale:.3g} s without building its graphs"
         return Row(checked.name, "Python", self.title, timing, peer, (building + solving) * scale, target, note)
 
@@ -86,15 +90,25 @@ def connectivity(case: Case, target: float | None) -> Iterator[Row]:
     def start(lane: Lane) -> int:
         return lane.ids.index(case.source).as_py()
 
-    def same_hops(lane: Lane, ours: np.ndarray, graph: Any, tree: Any) -> bool:
-        (_, *others), parents = tree
-        return np.isfinite(ours).sum() == len(others) + 1 and (ours[others] == ours[parents[others]] + 1).all()
+    def weak(graph: Any, _: Lane) -> np.ndarray:
+        return csgraph.connected_components(graph)[1]
 
-    weak: Callable[..., Any] = lambda graph, _: csgraph.connected_components(graph)[1]  # noqa: E731
+    def hops(graph: Any, lane: Lane) -> np.ndarray:
+        """Read off SciPy's search tree a level at a time, which is many times faster than its `shortest_path`."""
+        order, parents = csgraph.breadth_first_order(graph, start(lane))
+        found, places = np.full(len(lane), np.nan), np.empty(len(lane), np.int32)
+        places[order] = np.arange(len(order))
+        above, first, stop, depth = places[parents[order[1:]]], 0, 1, 0
+        while first < stop:
+            found[order[first:stop]] = depth
+            first, stop, depth = stop, 1 + above.searchsorted(np.int32(stop)), depth + 1
+        return found
+
+    def same_hops(lane: Lane, ours: np.ndarray, graph: Any, theirs: np.ndarray) -> bool:
+        return np.array_equal(ours, theirs, equal_nan=True)
+
     yield case.row(tide.components, "SciPy", matrix, weak, same_giant, target)
-    # SciPy's quickest search gives just the tree, and is not charged for reading distances off it.
-    tree: Callable[..., Any] = lambda graph, lane: csgraph.breadth_first_order(graph, start(lane))  # noqa: E731
-    yield case.row(partial(tide.distance, sources=case.source), "SciPy", matrix, tree, same_hops, target)
+    yield case.row(partial(tide.distance, sources=case.source), "SciPy", matrix, hops, same_hops, target)
 
 
 def own_program(case: Case) -> Row:
@@ -136,7 +150,7 @@ def communities(case: Case) -> Row:
     def louvain(graph: Any, _: Lane) -> None:
         found.append((nk.community.PLM(graph, refine=True).run().getPartition(), graph))
 
-    row = case.row(tide.communities, "NetworKit PLM", partial(networkit, weighted=True), louvain, None, AS_FAST)
+    row = case.row(tide.communities, "NetworKit PLM", partial(networkit, weighted=True), louvain, None, AS_FAST, 1)
     ours = tide.communities(case.first).summary.set_index("measure")["mean"]["communities.modularity"]
     assert ours > np.mean([nk.community.Modularity().getQuality(*pair) for pair in found]) - 0.02
     return row
@@ -150,7 +164,7 @@ def adapter(case: Case) -> Row:
         return graph
 
     mapped = partial(tide.map_samples, function=nx.pagerank, name="map_samples(networkx.pagerank)")
-    return case.row(mapped, "NetworkX", build, lambda graph, _: list(nx.pagerank(graph).values()), close, AS_FAST)
+    return case.row(mapped, "NetworkX", build, lambda graph, _: list(nx.pagerank(graph).values()), close, AS_FAST, 1)
 
 
 def rows(large: bool) -> Iterator[Row]:
@@ -163,7 +177,7 @@ def rows(large: bool) -> Iterator[Row]:
     yield own_program(small)
     yield from structure(small)
     yield communities(small)
-    yield adapter(small)
+    yield adapter(Case("simulated, 5k vertices", tide.read(tide.simulate(5000, 5000, 24).events), "1h", few=8))
     if large:
         middle = Case("200k vertices, 1M edges a sample", tide.read(heavy_tailed(200_000, 200_000, 25)), 1, 32)
         yield from structure(middle)

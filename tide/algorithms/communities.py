@@ -19,8 +19,11 @@ from tide.graph.networkit import networkit_graph, networkit_threads
 from tide.graph.pairs import Pairs
 from tide.graph.views import View
 from tide.kernels.lanes import LANES, unpack
+from tide.kernels.pairs import keep_inside, modularity
 from tide.kernels.shuffling import shuffled
 from tide.results.estimates import Estimates, Moments
+
+_ALL = (1 << LANES) - 1
 
 
 def communities(graph: View, *, resolution: float = 1.0, weight: bool = True, seed: int = 0) -> Scores:
@@ -73,36 +76,37 @@ class Communities(Algorithm):
         from scipy.sparse import csr_array
 
         aggregate, size = bulk.aggregate, len(bulk)
-        visits = shuffled(aggregate.keys, self.seed, bulk.index)
+        visits = shuffled(aggregate.keys, self.seed, bulk.index).astype(np.int32)
         places = np.argsort(visits).astype(np.uint32)
         pairs = Pairs.of(bulk if self.weight else bulk.unweighted(), places, directed=False)
-        groups, degree = np.zeros((size, LANES), np.uint32), np.zeros((LANES, size))
+        groups, present = np.zeros((size, LANES), np.uint32), bulk.present[visits]
         counts, quality = np.zeros((2, LANES))
 
-        def split(lane: int) -> np.ndarray:
-            """Fill in one lane, and flag the edges inside its communities."""
-            here, held = bulk.present[visits] & (1 << lane) != 0, pairs.mask & (1 << lane) != 0
-            low, high, weight = pairs.merged(held)
-            found, numbers = np.zeros(size, np.uint32), np.cumsum(here) - 1
-            found[here] = self._louvain(int(here.sum()), numbers[low], numbers[high], weight)
-            strength = np.bincount(low, weight, size) + np.bincount(high, weight, size)
-            groups[:, lane], degree[lane] = found[places], strength[places]
-            counts[lane] = int(found.max(initial=0)) + here.any()
-            if total := weight.sum():
-                expected = np.square(np.bincount(found, strength) / (2 * total)).sum()
-                quality[lane] = weight[found[low] == found[high]].sum() / total - self.resolution * expected
-            return held & (found[pairs.src] == found[pairs.dst])
+        def split(lane: int) -> None:
+            here = present & (1 << lane) != 0
+            edges = pairs.merged(1 << lane, np.cumsum(here, dtype=np.int32) - 1)
+            groups[here, lane] = found = self._louvain(int(here.sum()), *edges)
+            counts[lane] = found.max(initial=-1) + 1
+            quality[lane] = modularity(*edges, found, float(self.resolution))
 
-        together = sum(in_threads(split, range(aggregate.lanes)), np.zeros(len(pairs.mask), np.uint8))
+        def degree(lanes: int) -> np.ndarray:
+            low, high, weight = pairs.merged(lanes, visits)
+            return np.bincount(low, weight, size) + np.bincount(high, weight, size)
+
+        list(in_threads(split, range(aggregate.lanes)))
         measures = {"count": counts, "modularity": quality}
         if not aggregate.sampling.sampled:
             labels = np.zeros_like(groups)
             for lane in range(aggregate.lanes):
-                labels[:, lane] = _leaders(groups[:, lane], bulk.present >> lane, degree[lane], aggregate.order)
+                labels[:, lane] = _leaders(
+                    groups[places, lane], bulk.present >> lane, degree(1 << lane), aggregate.order
+                )
             return Outcome(unpack(bulk.present).astype(np.float32), measures, {"label": labels})
-        low, high, weight = pairs.merged(together)
-        inside = csr_array((weight, (visits[low], visits[high])), shape=(size, size))
-        evidence = _Evidence(groups, bulk.present, inside, degree.sum(axis=0), aggregate.order, aggregate.keys)
+        kept = replace(pairs, mask=np.empty_like(pairs.mask))
+        keep_inside(pairs.src, pairs.dst, pairs.mask, groups, kept.mask)
+        low, high, weight = kept.merged(_ALL, visits)
+        inside = csr_array((weight, (low, high)), shape=(size, size))
+        evidence = _Evidence(groups[places], bulk.present, inside, degree(_ALL), aggregate.order, aggregate.keys)
         return Outcome(None, measures, evidence=evidence)
 
     def conclude(self, evidence: list[_Evidence]) -> tuple[Estimates, dict[str, float]]:
@@ -132,8 +136,9 @@ class Communities(Algorithm):
         scaled = np.ldexp(weight, -np.frexp(weight.max())[1])  # PLM squares the total
         with networkit_threads(1):
             graph = networkit_graph(size, low, high, scaled, directed=False)
-            found = PLM(graph, refine=True, gamma=self.resolution, par="none").run().getPartition().getVector()
-        return np.unique(np.array(found), return_inverse=True)[1]
+            found = PLM(graph, refine=True, gamma=self.resolution, par="none").run().getPartition()
+            found.compact(useTurbo=True)
+        return np.fromiter(found.getVector(), np.int64, size)
 
 
 def _leaders(groups: np.ndarray, present: np.ndarray, degree: np.ndarray, order: np.ndarray) -> np.ndarray:

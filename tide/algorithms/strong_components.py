@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,8 +11,11 @@ from tide.analysis.running import run_one
 from tide.analysis.scores import Scores
 from tide.graph.bulk import BulkSet
 from tide.graph.views import View
+from tide.kernels.components import root_at, trim
 from tide.kernels.lanes import rows
 from tide.kernels.search import reach
+
+_TRIMS = 3
 
 
 def strong_components(graph: View) -> Scores:
@@ -31,6 +34,7 @@ class StrongComponents(Components):
     name = "strong_components"
 
     def roots(self, bulk: BulkSet) -> np.ndarray:
+        from scipy.sparse import csr_array
         from scipy.sparse.csgraph import connected_components
 
         if not (bulk.aggregate.traits.directed and len(bulk)):
@@ -39,25 +43,26 @@ class StrongComponents(Components):
         hub = np.argmax(np.minimum(np.diff(bulk.indptr), np.diff(back.indptr)))
         start[hub] = bulk.present[hub]
         core = reach(bulk.indptr, bulk.src, bulk.mask, start) & reach(back.indptr, back.src, back.mask, start)
-        roots = rows(len(bulk), np.uint32)
-        roots[:] = np.arange(len(bulk))[:, None]
-        rest = _between(bulk, bulk.present & ~core).simple()  # SciPy's search may not end on parallel edges
+        roots, alive = rows(len(bulk), np.uint32), bulk.present & ~core
+        root_at(hub, core, roots)
+        for _ in range(_TRIMS):
+            trim(bulk.indptr, bulk.src, bulk.mask, alive)
+        vertices, src, dst, mask = _among(bulk, alive)
         for lane in range(bulk.aggregate.lanes):
-            roots[core & (1 << lane) != 0, lane] = hub
-            vertices, matrix = rest.lane(lane)
-            count, labels = connected_components(matrix, connection="strong")
-            members = np.empty(count, np.uint32)
-            members[labels] = vertices
-            roots[vertices, lane] = members[labels]
+            if len(edges := np.flatnonzero(mask & (1 << lane))):
+                matrix = csr_array((np.ones(len(edges)), (src[edges], dst[edges])), shape=(len(vertices),) * 2)
+                count, labels = connected_components(matrix, connection="strong")
+                members, here = np.empty(count, np.uint32), alive[vertices] & (1 << lane) != 0
+                members[labels] = vertices
+                roots[vertices[here], lane] = members[labels[here]]
         return roots
 
 
-def _between(bulk: BulkSet, wanted: np.ndarray) -> BulkSet:
-    """Just the edges among the `wanted` lanes of the vertices, and the vertices that have any."""
-    src, dst = bulk.src[: len(bulk.mask)], bulk.dst
-    mask = bulk.mask & wanted[src] & wanted[dst]
-    edges, present = np.flatnonzero(mask), np.zeros_like(wanted)
-    for end in (src, dst):
-        np.bitwise_or.at(present, end[edges], mask[edges])
-    indptr = edges.searchsorted(bulk.indptr)
-    return replace(bulk, indptr=indptr, src=src[edges], mask=mask[edges], weight=None, present=present)
+def _among(bulk: BulkSet, alive: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The vertices that are alive in some lane, and the edges among them: their places in that list, and masks."""
+    vertices, places = np.flatnonzero(alive), np.cumsum(alive != 0, dtype=np.int32) - 1
+    starts = bulk.indptr[vertices]
+    sizes = bulk.indptr[vertices + 1] - starts
+    edges = np.arange(sizes.sum()) + np.repeat(starts - np.cumsum(sizes) + sizes, sizes)
+    src, dst = bulk.src[edges], np.repeat(vertices, sizes)
+    return vertices, places[src], places[dst], bulk.mask[edges] & alive[src] & alive[dst]

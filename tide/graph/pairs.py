@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tide.graph.bulk import BulkSet
+from tide.kernels.pairs import merge_lane
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,11 +32,9 @@ class Pairs:
         order = np.argsort(keys) if weight is None else np.lexsort((weight, keys))
         return cls(src[order], dst[order], mask[order], None if weight is None else weight[order])
 
-    def merged(self, times: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The pairs of vertices whose total weight is not 0, and that, with each edge taken so many `times`."""
-        amounts = times if self.weight is None else times * self.weight
-        edges = np.flatnonzero(amounts)
-        return merge_parallel(self.src[edges], self.dst[edges], amounts[edges])
+    def merged(self, lanes: int, numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The distinct pairs in a mask of `lanes`, as their int32 `numbers`, and their total weights, if not 0."""
+        return merge_lane(self.src, self.dst, self.mask, self.weight, lanes, numbers)
 
 
 def merge_parallel(

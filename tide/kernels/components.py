@@ -7,7 +7,7 @@ lane by lane, is left with just the edges that the flood has not crossed, and bo
 import numpy as np
 
 from tide.kernels.compiling import inline, kernel
-from tide.kernels.lanes import LANES, fill_row
+from tide.kernels.lanes import LANES, add_to_row, fill_row
 
 
 @kernel
@@ -34,8 +34,7 @@ def _root(roots: np.ndarray, v: int, lane: int) -> int:
 @kernel
 def find_roots(indptr: np.ndarray, src: np.ndarray, mask: np.ndarray, wet: np.ndarray, roots: np.ndarray) -> None:
     """The least vertex number in each vertex's component, given that the `wet` lanes are connected to vertex 0."""
-    for v in range(len(wet)):
-        fill_row(roots, v, ~wet[v], v)
+    root_at(0, wet, roots)
     for v in range(len(wet)):
         for i in range(np.uint64(indptr[v]), np.uint64(indptr[v + 1])):
             dry = mask[i] & ~(wet[v] & wet[src[i]])
@@ -92,3 +91,24 @@ def name_groups(groups: np.ndarray, present: np.ndarray, precedence: np.ndarray,
                 if known[groups[v, lane], lane] < 0:
                     known[groups[v, lane], lane] = v
                 names[v, lane] = known[groups[v, lane], lane]
+
+
+@kernel
+def trim(indptr: np.ndarray, src: np.ndarray, mask: np.ndarray, alive: np.ndarray) -> None:
+    """Clear the lanes in which a vertex cannot be on a cycle of `alive` ones, having no edge in or none out."""
+    sends, receives = np.zeros(len(alive), np.uint16), np.zeros(len(alive), np.uint16)
+    for v in range(len(alive)):
+        for i in range(np.uint64(indptr[v]), np.uint64(indptr[v + 1] if alive[v] else indptr[v])):
+            lanes = mask[i] & alive[v] & alive[src[i]] * (src[i] != v)
+            sends[src[i]] |= lanes
+            receives[v] |= lanes
+    for v in range(len(alive)):
+        alive[v] = sends[v] & receives[v]
+
+
+@kernel
+def root_at(hub: int, joined: np.ndarray, roots: np.ndarray) -> None:
+    """Make each vertex its own root, but for the lanes in which it has `joined` the hub."""
+    for v in range(len(joined)):
+        fill_row(roots, v, ~joined[v], v)
+        add_to_row(roots, v, joined[v], hub)
