@@ -54,3 +54,10 @@ def test_attributes_match_ids_as_text_and_last_through_advance():
 def test_attributes_that_cannot_be_joined_are_refused(table, cause):
     with pytest.raises(tide.InputError, match=cause):
         tide.read(random_events(), attributes=table)
+
+
+@pytest.mark.parametrize(("count", "error"), [(100, 0), (50_000, 0.2)])
+def test_the_census_estimates_the_number_of_ids(count, error):
+    ids = np.arange(count)
+    graph = tide.read({"src": ids, "dst": ids[::-1], "time": ids % 3}).graph(every=1)
+    assert graph.census.vertices == pytest.approx(count, rel=error)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import time as wall
 from collections.abc import Sequence
 from dataclasses import dataclass
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -12,10 +13,14 @@ from tide.engines import Parts
 from tide.errors import InputError
 from tide.graph.log import Log
 from tide.graph.sampling import Sampling
+from tide.graph.vertices import Vertices
+from tide.kernels.hashing import GOLDEN, scramble
 from tide.models import Clock, Snapshot, Window
 from tide.models.clock import EARLIEST, LATEST
 
 MOST_TIMES = 1_000_000
+_SKETCH = 256
+_sketches: WeakKeyDictionary[Vertices, np.ndarray] = WeakKeyDictionary()  # every view takes a census
 
 
 def now(clock: Clock) -> int:
@@ -28,7 +33,7 @@ class Census:
     """What the driver knows of a log: the batches that have events and how many, and a few totals.
 
     `newest` is the last event before `now`, or `EARLIEST`; the `waiting` ones are later. `weight` is the sum of the
-    absolute weights of the `added` events.
+    absolute weights of the `added` events. `sketch` has the least hashes of the ids.
     """
 
     batches: np.ndarray
@@ -38,17 +43,18 @@ class Census:
     waiting: int
     weight: float
     added: int
+    sketch: np.ndarray
 
     @classmethod
     def of(cls, log: Log, clock: Clock, now: int) -> Census:
-        parts = []
+        parts, sketch = [], _sketch(log.vertices)
         for piece in log.counted:
             starts, batches = piece.runs(clock)
             due = int(piece.time.searchsorted(now))
             newest = int(piece.time[due - 1]) if due else EARLIEST
             added = 0 if piece is log.deletions else len(piece)
             weight = piece.total_weight if added else 0
-            parts.append(cls(batches, np.diff(starts), now, newest, len(piece) - due, weight, added))
+            parts.append(cls(batches, np.diff(starts), now, newest, len(piece) - due, weight, added, sketch))
         return cls.total(parts, now)
 
     @classmethod
@@ -58,7 +64,15 @@ class Census:
         counts = np.bincount(where, np.concatenate([none, *(part.counts for part in parts)])).astype(np.int64)
         newest = max((part.newest for part in parts), default=EARLIEST)
         waiting, weight, added = (sum(getattr(part, name) for part in parts) for name in ("waiting", "weight", "added"))
-        return cls(batches, counts, now, newest, waiting, weight, added)
+        sketch = np.unique(np.concatenate([np.empty(0, np.uint64), *(part.sketch for part in parts)]))[:_SKETCH]
+        return cls(batches, counts, now, newest, waiting, weight, added, sketch)
+
+    @property
+    def vertices(self) -> int:
+        """About how many ids the log has, from the least of their hashes."""
+        if len(self.sketch) < _SKETCH:
+            return len(self.sketch)
+        return int((_SKETCH - 1) * 2.0**64 / float(self.sketch[-1]))
 
     @property
     def mean_weight(self) -> float:
@@ -76,6 +90,13 @@ class Census:
     def complete(self, clock: Clock, time: int) -> bool:
         """Whether `time` ends a batch that is over: one that a later event has been seen after."""
         return time <= self.newest and clock.start(clock.batch(time)) == time
+
+
+def _sketch(vertices: Vertices) -> np.ndarray:
+    if vertices not in _sketches:
+        hashes = scramble(vertices.keys[1:] + GOLDEN)
+        _sketches[vertices] = np.partition(hashes, _SKETCH)[:_SKETCH].copy() if len(hashes) > _SKETCH else hashes
+    return _sketches[vertices]
 
 
 def reported_times(logs: Parts[Log], census: Census, sampling: Sampling, start: int | None, end: int) -> list[int]:
