@@ -92,7 +92,7 @@ class Slices:
             if len(positive) <= k:
                 return scores > 0
             cutoff = np.partition(positive, -k)[-k]
-            above, tied = scores > cutoff * (1 + 1e-9), np.abs(scores - cutoff) <= cutoff * 1e-9
+            above, tied = scores > cutoff * (1 + 3e-11), np.abs(scores - cutoff) <= cutoff * 3e-11
             return above + tied * ((k - np.count_nonzero(above)) / np.count_nonzero(tied))
 
         batches = np.split(self.dst, self.stops[:-1])[:-1]

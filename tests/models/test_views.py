@@ -49,7 +49,7 @@ def test_attributes_match_ids_as_text_and_last_through_advance():
 
 @pytest.mark.parametrize(
     ("table", "cause"),
-    [({"id": [1, 2, 1], "name": list("abc")}, "more than one row for the vertex '1'"), ({}, "no col")],
+    [({"id": [1, 2, 1], "name": list("abc")}, "more than one row for the vertex '1'"), ({}, "attributes have no")],
 )
 def test_attributes_that_cannot_be_joined_are_refused(table, cause):
     with pytest.raises(tide.InputError, match=cause):

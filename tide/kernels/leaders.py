@@ -10,7 +10,7 @@ import numpy as np
 
 from tide.kernels.compiling import inline, kernel
 
-_TIE = 1e-9  # scores this close, relatively, differ only by the order in which they were added up
+_TIE = 3e-11  # scores this close, relatively, differ only by the order in which they were added up
 _RESCALE = 300  # powers of two by which new events may outweigh those at the base
 _SCORE, _REST, _EVENTS, _LISTS = range(4)  # the state of a vertex; its score is a sum of two floats, to be exact
 _ACTIVE, _POOLED = 1, 2
