@@ -7,7 +7,9 @@ from scipy.sparse import diags_array
 
 import tide
 from tests.streams import random_events
+from tide.algorithms import iteration
 from tide.analysis import warm
+from tide.engines import threads
 
 SANREMO = "sanremo/Sanremo2016_final-activity.txt.gz"
 
@@ -108,3 +110,15 @@ def test_standard_errors_are_not_needlessly_large():
     top = tide.degree(graph).top(200).set_index("vertex")
     errors = top["mean"] - tide.expected_degree(graph).to_pandas().set_index("vertex")["mean"][top.index]
     assert 0.7 < np.sqrt((errors**2).mean() / (top["stderr"] ** 2).mean()) < 1.3
+
+
+@pytest.mark.parametrize("algorithm", [tide.katz, tide.pagerank])
+def test_a_set_that_is_shared_among_threads_is_within_tol_and_repeatable(algorithm, monkeypatch):
+    monkeypatch.setattr(iteration, "WORTH_SHARING", 0)
+    graph, cores = tide.read(random_events(5, 3000, 700)).graph(every=1, samples=16), threads.allowed.set(3)
+    try:
+        assert type(iteration.iterate(algorithm(graph).algorithm, graph.aggregate.bulk())).__name__ == "SharedIteration"
+        assert worst_error(graph, algorithm(graph), range(16)) <= 1e-4
+        assert algorithm(graph).to_arrow() == algorithm(graph).to_arrow()
+    finally:
+        threads.allowed.reset(cores)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tide.engines.threads import stop_if_abandoned
+from tide.engines.threads import cores, stop_if_abandoned
 from tide.graph.bulk import BulkSet
 from tide.kernels import sweep as kernels
 from tide.kernels.lanes import LANES, rows
@@ -15,6 +15,7 @@ from tide.kernels.lanes import LANES, rows
 if TYPE_CHECKING:
     from tide.algorithms.program import VertexProgram
 
+WORTH_SHARING = 1 << 22  # edges in a bulk set, from which spare cores help with it
 _MARGIN = 0.7  # of `tol`, which leaves room for rounding and for scaling the result
 _FEW = 0.35  # the share of the vertices up to which the unsettled ones are iterated by themselves
 _LOCAL_PASSES = 100
@@ -22,11 +23,15 @@ _LOCAL_PASSES = 100
 
 def iterate(program: VertexProgram, bulk: BulkSet, start: Any = None, dtype: Any = None) -> Iteration:
     """An iteration in this task, or in supersteps if the bulk sets are split into blocks."""
-    if isinstance(bulk, BulkSet):
-        return Iteration(program, bulk, start, dtype)
-    from tide.algorithms.supersteps import Supersteps
+    if not isinstance(bulk, BulkSet):
+        from tide.algorithms.supersteps import Supersteps
 
-    return Supersteps(program, bulk, start, dtype)
+        return Supersteps(program, bulk, start, dtype)
+    if cores() > 1 and len(bulk.mask) >= WORTH_SHARING:
+        from tide.algorithms.shared_iteration import SharedIteration
+
+        return SharedIteration(program, bulk, start, dtype)
+    return Iteration(program, bulk, start, dtype)
 
 
 class Iteration:

@@ -41,12 +41,15 @@ class Modelling:
         models += [Window(text) for text in split(self.window)] + [Snapshot()] * self.snapshot
         return list(dict.fromkeys(models)) or [Decay()]
 
-    def graph(self, events: "Events", at: str | None) -> "Graph":
-        """The graph for a command that takes one model."""
+    def model(self) -> "Model":
+        """For a command that takes one model."""
         model, *others = self.models()
         if others:
             raise InputError("This command takes one model: one --decay, --half-life or --window, or --snapshot.")
-        graph = events.graph(model, every=self.every, at=at, samples=self.samples, seed=self.seed)
+        return model
+
+    def graph(self, events: "Events", at: str | None) -> "Graph":
+        graph = events.graph(self.model(), every=self.every, at=at, samples=self.samples, seed=self.seed)
         inform(graph.sampling.description)
         return graph
 

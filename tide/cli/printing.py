@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     import pyarrow as pa
 
+_IDS = {"vertex", "src", "dst", "source", "target", "other", "neighbor", "label"}
+
 
 def print_table(table: pa.Table, title: str | None = None) -> None:
     """Print aligned columns. No id is cut or wrapped, and none can pass for markup or a control code."""
@@ -20,7 +22,7 @@ def print_table(table: pa.Table, title: str | None = None) -> None:
         values = table[name].to_pylist()
         style = _style([abs(v) for v in values if isinstance(v, float) and v and math.isfinite(v)])
         cells = [plain(name), *(format(v, style) if isinstance(v, float) else _cell(v) for v in values)]
-        width, numeric = max(map(cell_len, cells)), name != "vertex" and any(type(v) in (int, float) for v in values)
+        width, numeric = max(map(cell_len, cells)), name not in _IDS and any(type(v) in (int, float) for v in values)
         pads = [" " * (width - cell_len(cell)) for cell in cells]
         columns.append([pad + cell if numeric else cell + pad for cell, pad in zip(cells, pads, strict=True)])
     if title:

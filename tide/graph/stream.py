@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from tide.engines import Engine, Parts
 from tide.errors import InputError
 from tide.events.reading import read_attributes, read_table
+from tide.events.summary import suggest_every
 from tide.events.table import EventTable, Traits
 from tide.graph.attributes import Attributes
 from tide.graph.log import Log, extend_logs
@@ -27,7 +28,7 @@ def read(source: Any, *, attributes: Any = None, **options: Any) -> Events:
     The options are those of `tide.events.reading.read_table`. A Spark DataFrame, or `spark=`, selects Spark.
     """
     events = Events(read_table(source, **options))
-    return events if attributes is None else events.with_attributes(attributes)
+    return events if attributes is None else events.with_attributes(attributes, options.get("encoding") or "utf-8")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -49,12 +50,13 @@ class Events:
     def __len__(self) -> int:
         return sum(self.table.parts.map(len).collect())
 
-    def with_attributes(self, table: Any) -> Events:
+    def with_attributes(self, table: Any, encoding: str = "utf-8") -> Events:
         """With a table, or a file, of facts about vertices, to be joined onto results.
 
         Its ids are in a column named `vertex` or `id`, or else in its first.
         """
-        return replace(self, attributes=Attributes.of(read_attributes(table)))
+        facts = read_attributes(table, spark=self.engine.spark, encoding=encoding)
+        return replace(self, attributes=Attributes.of(facts))
 
     def subgraph(self, vertices: Any) -> Events:
         """Just the events that have all their ends among `vertices`."""
@@ -70,14 +72,14 @@ class Events:
         self,
         model: Model | None = None,
         *,
-        every: Any,
+        every: Any = None,
         at: Any = None,
         samples: int = 96,
         seed: int = 0,
         plan: str = "auto",
     ) -> Graph:
         """The graph of the events before `at`, by default the end of the last batch, under `Decay(0.8)`."""
-        sampling = Sampling.of(model, Clock.of(every, self.traits.timezone), samples, seed)
+        sampling = Sampling.of(model, self.clock(every), samples, seed)
         asked = None if at is None else sampling.clock.parse(at, "--at")
         logs, census = self._survey(sampling.clock)
         sampling, time = end_time(sampling, census, asked)
@@ -87,7 +89,7 @@ class Events:
         self,
         model: Model | None = None,
         *,
-        every: Any,
+        every: Any = None,
         start: Any = None,
         end: Any = None,
         samples: int = 96,
@@ -95,7 +97,7 @@ class Events:
         plan: str = "auto",
     ) -> History:
         """The graphs at the batch ends from `start` to `end`, both included, but for those where nothing changed."""
-        sampling = Sampling.of(model, Clock.of(every, self.traits.timezone), samples, seed)
+        sampling = Sampling.of(model, self.clock(every), samples, seed)
         first = None if start is None else sampling.clock.parse(start, "--from")
         asked = None if end is None else sampling.clock.parse(end, "--to")
         if first is not None and asked is not None and first > asked:
@@ -112,6 +114,12 @@ class Events:
         from tide.report.display import describe
 
         return describe(self)
+
+    def clock(self, every: Any) -> Clock:
+        """The clock for a batch length. There is no default, but the refusal suggests one."""
+        if every is None:
+            raise InputError(f"--every, the batch length, is required. Try --every {suggest_every(self.table)}.")
+        return Clock.of(every, self.traits.timezone)
 
     def _survey(self, clock: Clock) -> tuple[Parts[Log], Census]:
         present = now(clock)
