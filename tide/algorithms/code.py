@@ -116,9 +116,9 @@ def _copy(value: Any, copies: dict[Any, Any], names: tuple[str, ...] = ()) -> An
     if not _is_own(value, FunctionType):
         return value.copy() if isinstance(value, np.ndarray) else value
     if value not in copies:
-        code, space = value.__code__, {"__builtins__": value.__builtins__}
+        code, space = value.__code__, {"__builtins__": value.__builtins__, "__name__": "<dynamic>"}
         cells = {name: CellType() for name in code.co_freevars}
-        # With no module of its own, it is not looked for by name on an executor.
+        # Numba imports a function's module unless it has that name, and an executor may not have it.
         copies[value] = inline(FunctionType(code, space, value.__name__, value.__defaults__, tuple(cells.values())))
         space |= {name: _copy(used, copies, tuple(_names(code))) for name, used in _outside(value).items()}
         for name, cell in cells.items():
