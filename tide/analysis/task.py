@@ -92,10 +92,12 @@ class Task:
         first, sampled, form = self.sets[0] == 0, self.sampling.sampled, self.form
         by_set = [i for i, step in enumerate(self.steps) if not step.whole]
         asked = list(algorithms)
+        wanted = {asked[i].wanted_rows for i in by_set}
+        direction = wanted.pop() if len(wanted) == 1 else "in"
         tallies = {i: Tally(asked[i], aggregate.times[0], self.steps[i].bounds, form, None) for i in by_set}
 
         def analyse(index: int) -> tuple[np.ndarray, list[Outcome]]:
-            bulk, outcomes = aggregate.bulk(index), []
+            bulk, outcomes = aggregate.bulk(index, direction), []
             for algorithm in (asked[i] for i in by_set):
                 start = warm.pop((algorithm.name, index), None)
                 outcomes.append(algorithm.run(bulk, start.aligned(aggregate) if start else None))
@@ -108,7 +110,7 @@ class Task:
         warmed = len(sets) * sum(getattr(asked[i], "warm", False) for i in by_set) / 2
         require_memory(aggregate.events * EDGE_BYTES + len(aggregate) * 64 * (working + warmed), "This analysis")
         if len(sets) > 1:
-            aggregate.layout()
+            aggregate.layout(direction)
         for index, (present, outcomes) in zip(sets, in_threads(analyse, sets, len(sets)), strict=True):
             for i in by_set:
                 outcome = outcomes.pop(0)  # so that its memory is free for the sets that are still running
