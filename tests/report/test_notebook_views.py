@@ -22,13 +22,21 @@ def events():
 
 def test_summaries(events):
     history = events.history(tide.Window(2), every=1)
-    assert f"{len(story()):,} directed events Time: 0 to 12" in text_of(events._repr_html_())
+    assert f"{len(story()):,} directed events among 129 vertices Time: 0 to 12" in text_of(events._repr_html_())
     assert "History of 13 times Time: 1 to 13 (the last batch is incomplete)" in text_of(history._repr_html_())
     assert text_of(history[0]._repr_html_()).endswith("Model: window 2, batches of 1, exact Edges: 120")
     assert "1burst120 2comet80" in text_of(tide.degree(history)._repr_html_())
     sampled = text_of(tide.katz(events.graph(every=1), alpha=0.01)._repr_html_())
     assert "alpha: 0.01" in sampled
     assert "simulation error" in sampled
+
+
+def test_intervals_are_shown_just_where_there_are_any(events):
+    random = tide.spread(events.graph(tide.Snapshot(), every=1), "fan0", probability=0.1)
+    exact = tide.expected_degree(events.graph(every=1))
+    for scores, wanted in ((random, True), (exact, False)):
+        assert ("simulation error" in scores._repr_html_()) == wanted
+        assert ("simulation error" in scores.plot().to_json()) == wanted
 
 
 def test_summaries_of_nothing(events):

@@ -34,6 +34,11 @@ class Row(NamedTuple):
     low: float
     high: float
 
+    @property
+    def error(self) -> float:
+        """The longer side of the interval, which may be cut off on the other."""
+        return max(self.high - self.mean, self.mean - self.low)
+
 
 Ranking = dict[str, float]  # the scores of the first vertices that have one, best first
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from tide.analysis.scores import Scores
+from tide.events.summary import describe_events
 from tide.events.table import Op
 from tide.graph.stream import Events
 from tide.graph.views import Graph, View
@@ -27,24 +27,19 @@ def describe(thing: Events | View | Scores) -> str:
 
 
 def _events(events: Events) -> str:
-    def glance(table: pa.Table) -> list[tuple[int, pa.Table, pa.Table]]:
-        ends = pa.table({"time": list(pc.min_max(table["time"]).values())})
-        return [(len(table), ends, head(table, _ROWS // 2))] if len(table) else []
-
-    glances, traits = events.table.parts.flat_map(glance).collect(), events.traits
+    found, traits = describe_events(events.table), events.traits
     kind = ["directed" if traits.directed else "undirected"] + ["weighted"] * traits.weighted
-    heading = f"{sum(count for count, _, _ in glances):,} {', '.join(kind)} events"
-    if not glances:
-        return _summary(heading, {})
-    counts, ends, heads = zip(*glances, strict=True)
-    span = pc.min_max(_zoned(pa.concat_tables(ends), traits.timezone)["time"])
-    facts = {"Time": " to ".join(str(end.as_py()) for end in span.values())}
-    if events.attributes:
-        facts["Attributes"] = ", ".join(events.attributes.table.column_names)
-    rows = _zoned(head(pa.concat_tables(heads), _ROWS // 2), traits.timezone)
+    heads = events.table.parts.flat_map(lambda table: [(len(table), head(table, _ROWS // 2))] * bool(len(table)))
+    if not (parts := heads.collect()):
+        return _summary(f"0 {', '.join(kind)} events", {})
+    heading = f"{sum(count for count, _ in parts):,} {', '.join(kind)} events among {found['vertices']:,} vertices"
+    facts = {"Time": f"{found['first']} to {found['last']}", "Suggested batch length": found["suggested_every"]}
+    facts["Kinds"] = ", ".join(f"{name} ({count:,})" for name, count in found["kinds"].items())
+    facts["Attributes"] = ", ".join(events.attributes.table.column_names if events.attributes else ())
+    rows = _zoned(head(pa.concat_tables(table for _, table in parts), _ROWS // 2), traits.timezone)
     if "op" in rows.column_names:
         rows = rows.drop_columns("op").append_column("op", [[Op(op).name.lower() for op in rows["op"].to_pylist()]])
-    return _summary(heading, facts | _engine(events), rows, "The first rows." * (sum(counts) > len(rows)))
+    return _summary(heading, facts | _engine(events), rows, "The first rows.")
 
 
 def _view(view: View) -> str:
@@ -64,8 +59,8 @@ def _scores(scores: Scores) -> str:
     if scores.schema is None:
         return _summary(title(scores.name), facts)
     rows = last_tops(scores, _ROWS)[last]
-    note = f"The top{' at the last time' * (len(view.moments) > 1)}. "
-    if view.sampling.sampled:
+    note = f"The top {len(rows)}{' at the last time' * (len(view.moments) > 1)}. "
+    if not rows["low"].equals(rows["high"]):
         note += "Low to high is the simulation error, at 95%."
     else:
         rows = rows.drop_columns(["stderr", "low", "high"])

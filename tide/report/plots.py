@@ -22,6 +22,7 @@ from tide.report.excerpts import arrivals, edge_counts, last_tops, rows_about
 from tide.report.wording import display_names, measure_title, shown, title, when
 from tide.studies.places import require_count
 
+Rows = list[dict[str, Any]]
 _WIDTH, _BLUE = 560, "#1f63c6"
 _MOST_SIZES = 200  # times at which a history's graph is measured
 _ERROR = "simulation error (95%)"
@@ -53,7 +54,7 @@ def plot_scores(
     for time, table in tables.items():
         found = {str(row.pop("vertex")): row for row in table.select(["vertex", *absent]).to_pylist()}
         rows += [{"time": _x(scores.view.clock, time), "vertex": labels[i]} | found.get(i, absent) for i in ids]
-    return (_lines if over_time else _bars)(scores, _chart(rows), list(labels.values()), y)
+    return (_lines if over_time else _bars)(scores, rows, list(labels.values()), y)
 
 
 def plot_history(history: History) -> Any:
@@ -96,25 +97,24 @@ def plot_decay(decay: Decay, *, every: Any = None, batches: int | None = None) -
     )
 
 
-def _bars(scores: Scores, chart: Any, order: list[str], y: str) -> Any:
-    chart = chart.encode(alt.Y("vertex:N", sort=order, title=None), tooltip=_tooltip("vertex:N", "rank:Q"))
-    bars = chart.mark_bar(color=_BLUE, opacity=0.6).encode(alt.X("mean:Q", title="score"))
-    layers = [bars, chart.mark_rule(size=2).encode(x="low:Q", x2="high:Q")][: 1 + scores.view.sampling.sampled]
-    return alt.layer(*layers, title=_heading(title(scores.name), scores.view, "Lines"))
+def _bars(scores: Scores, rows: Rows, order: list[str], y: str) -> Any:
+    chart = _chart(rows).encode(alt.Y("vertex:N", sort=order, title=None))
+    layers = _whiskered(chart, _uncertain(rows), "score", _tooltip("vertex:N", "rank:Q"))
+    return alt.layer(*layers, title=_heading(title(scores.name), scores.view, "Lines" * _uncertain(rows)))
 
 
-def _lines(scores: Scores, chart: Any, order: list[str], y: str) -> Any:
+def _lines(scores: Scores, rows: Rows, order: list[str], y: str) -> Any:
     view = scores.view
     scale = alt.Scale(domain=order, scheme="tableau10" if len(order) <= 10 else "tableau20")
     color = alt.Color("vertex:N", scale=scale, legend=alt.Legend(title=None, symbolOpacity=1))
-    chart = chart.encode(_across(view.clock), color).properties(height=280)
+    chart = _chart(rows).encode(_across(view.clock), color).properties(height=280)
     if y == "rank":
         axis = alt.Axis(values=[step * 10**power for power in range(9) for step in (1, 2, 5)])
         ranks = alt.Y("rank:Q", axis=axis, scale=alt.Scale(type="log", reverse=True, domainMin=1, nice=False))
         layers = [chart.mark_line().encode(ranks, tooltip=_tooltip("vertex:N", "rank:Q"))]
     else:
-        layers = _banded(chart, view, "score", _tooltip("vertex:N", "rank:Q"))
-    return alt.layer(*layers, title=_heading(title(scores.name), view, "Bands" * (y == "mean")))
+        layers = _banded(chart, _uncertain(rows), "score", _tooltip("vertex:N", "rank:Q"))
+    return alt.layer(*layers, title=_heading(title(scores.name), view, "Bands" * (len(layers) > 1)))
 
 
 def _measures(scores: Scores, wanted: Sequence[str] | None) -> Any:
@@ -124,28 +124,35 @@ def _measures(scores: Scores, wanted: Sequence[str] | None) -> Any:
         names.append(name if name in known else f"{scores.name}.{name}")
         if names[-1] not in known:
             raise InputError(f"{scores.name} has no measure {name!r}. It has: {', '.join(known)}.")
-    panels = []
+    panels, marks, over_time = [], "", len(view.moments) > 1
     for name in names:
         found = sorted(measure for measure in scores.measures if measure.measure == name)
-        chart = _chart([measure._asdict() | {"time": _x(view.clock, measure.time)} for measure in found])
-        if len(view.moments) > 1:
+        rows = [measure._asdict() | {"time": _x(view.clock, measure.time)} for measure in found]
+        chart = _chart(rows)
+        if over_time:
             chart = chart.encode(_across(view.clock), color=alt.value(_BLUE)).properties(height=130)
-            layers = _banded(chart, view, None, _tooltip())
-        else:
-            bar = chart.mark_bar(color=_BLUE, opacity=0.6).encode(alt.X("mean:Q", title=None), tooltip=_tooltip())
-            layers = [bar, chart.mark_rule(size=2).encode(x="low:Q", x2="high:Q")]
+        layers = (_banded if over_time else _whiskered)(chart, _uncertain(rows), None, _tooltip())
         panels.append(alt.layer(*layers, title=_panel(measure_title(name))))
-    marks = "Bands" if len(view.moments) > 1 else "Lines"
+        marks = marks or ("Bands" if over_time else "Lines") * _uncertain(rows)
     return alt.vconcat(*panels, title=_heading(title(scores.name), view, marks))
 
 
-def _banded(chart: Any, view: View, axis: str | None, tooltip: list[Any]) -> list[Any]:
-    line = chart.mark_line().encode(alt.Y("mean:Q", title=axis), tooltip=tooltip)
+def _uncertain(rows: Rows) -> bool:
+    """The model does not tell: a spread is random under any, and expected degree is exact under decay."""
+    return any(row["low"] is not None and row["low"] < row["high"] for row in rows)
+
+
+def _banded(chart: Any, uncertain: bool, axis: str | None, tooltip: list[Any]) -> list[Any]:
     band = chart.mark_area(opacity=0.2).encode(alt.Y("low:Q", title=axis), y2="high:Q")
-    return [band, line] if view.sampling.sampled else [line]
+    return [band] * uncertain + [chart.mark_line().encode(alt.Y("mean:Q", title=axis), tooltip=tooltip)]
 
 
-def _chart(rows: list[dict[str, Any]]) -> Any:
+def _whiskered(chart: Any, uncertain: bool, axis: str | None, tooltip: list[Any]) -> list[Any]:
+    bars = chart.mark_bar(color=_BLUE, opacity=0.6).encode(alt.X("mean:Q", title=axis), tooltip=tooltip)
+    return [bars] + [chart.mark_rule(size=2).encode(alt.X("low:Q", title=axis), x2="high:Q")] * uncertain
+
+
+def _chart(rows: Rows) -> Any:
     """Plain values, which have no limit on their rows. JSON has no NaN."""
     known = [{key: value for key, value in row.items() if not _undefined(value)} for row in rows]
     return alt.Chart({"values": known}, width=_WIDTH)
@@ -162,7 +169,7 @@ def _tooltip(*fields: str) -> list[Any]:
 def _heading(text: str, view: View, marks: str = "") -> Any:
     clock, last = view.clock, view.moments[-1]
     notes = [view.sampling.description + (f", at {when(clock, last)}" if len(view.moments) == 1 else "")]
-    extra = [f"{marks} show {_ERROR}."] * bool(marks and view.sampling.sampled)
+    extra = [f"{marks} show {_ERROR}."] * bool(marks)
     extra += ["The last batch is incomplete."] * (not view.census.complete(clock, last))
     return alt.Title(
         _text(text), subtitle=list(map(_text, notes + [" ".join(extra)] * bool(extra))), anchor="start", offset=12
