@@ -1,5 +1,3 @@
-import mmap
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,10 +7,6 @@ from tests.streams import edge_rows, random_events
 from tide.engines import spilling
 from tide.graph import log
 from tide.kernels.memory import aligned, recycling
-
-
-def on_disk(array):
-    return isinstance(getattr(array.base, "obj", None), mmap.mmap)
 
 
 @pytest.mark.parametrize("ordered", [False, True])
@@ -27,7 +21,7 @@ def test_a_long_stream_goes_to_disk_and_gives_the_same_results(monkeypatch, orde
     monkeypatch.setattr(log, "_SMALL", 100)
     spilled = tide.read(frame).history(every=1)
     (kept,) = spilled.logs.collect()
-    assert sum(piece.key.nbytes for piece in kept.pieces if not on_disk(piece.key)) < 100_000 / 3
+    assert sum(piece.key.nbytes for piece in kept.pieces if not spilling.on_disk(piece.key)) < 100_000 / 3
     assert edge_rows(spilled[-1]) == edge_rows(held[-1])
     pd.testing.assert_frame_equal(tide.degree(spilled).to_pandas(), expected)
 

@@ -66,6 +66,11 @@ class Spill:
     __del__ = _close
 
 
+def on_disk(array: np.ndarray) -> bool:
+    """Whether a `Spill` gave this array back from a file."""
+    return isinstance(getattr(array.base, "obj", None), mmap.mmap)
+
+
 @cache
 def memory_limit() -> float:
     """The bytes that this machine, or this container, has."""
