@@ -1,7 +1,12 @@
 """`tide run`: the main job."""
 
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
+from threading import Event, Thread
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
@@ -13,6 +18,7 @@ from tide.errors import InputError
 from tide.notices import inform
 
 if TYPE_CHECKING:
+    from tide.store.job import Job
     from tide.store.result import Result
 
 always_on_spark = ContextVar("always_on_spark", default=False)  # as under spark-submit, whose master is then used
@@ -59,6 +65,9 @@ class Scheduling:
     mark_read: Annotated[
         list[str] | None, Option(metavar="PATH", help="Record this file or folder as read, without counting it.")
     ] = None
+    skip_lost_offsets: Annotated[
+        bool, Option("--skip-lost-offsets", help="Carry on although Kafka has dropped unread records.")
+    ] = False
 
 
 def run(
@@ -91,10 +100,13 @@ def run(
         kafka=assignments(kafka, "--kafka"),
         **vars(analysing) | vars(writing) | vars(scheduling) | chosen,
     )
-    result = job.run(inputs, spark=_session(master), **reading.options)
-    show(result, writing.top, as_json)
-    if job.out is not None and result.record["times_published"]:
-        inform(f"Published {result.record['times_published']:,} times to {job.out}: see report.html there.")
+    if not follow:
+        _tell(job, job.run(inputs, spark=_session(master), **reading.options), as_json)
+        return
+    spark = _session(master)
+    with _until_terminated() as stop:
+        for result in job.follow(inputs, poll=poll, stop=stop, spark=spark, **reading.options):
+            _tell(job, result, as_json)
 
 
 def show(result: "Result", top: int = 10, as_json: bool = False) -> None:
@@ -118,6 +130,29 @@ def show(result: "Result", top: int = 10, as_json: bool = False) -> None:
         _show_model(item, top)
     if top and any(item["sampled"] for item in result.latest):
         print("low..high is the 95% interval of simulation error: it narrows with more --samples.")
+
+
+def _tell(job: "Job", result: "Result", as_json: bool) -> None:
+    record = result.record
+    show(result, job.top, as_json)
+    sys.stdout.flush()
+    if record["times_published"]:
+        span = " to ".join(dict.fromkeys([record["first_time"], record["last_time"]]))
+        inform(f"Read {record['rows']:,} events, and published {span} in {job.out}: open report.html there.")
+    elif not result.scores:
+        inform("There is nothing new to report." if result.latest else "There are no events yet.")
+
+
+@contextmanager
+def _until_terminated() -> Iterator[Event]:
+    """An event that SIGTERM sets, so that the run in hand is finished first."""
+    stop = Event()
+    # Setting it takes a lock that the interrupted thread may hold.
+    before = signal.signal(signal.SIGTERM, lambda *_: Thread(target=stop.set).start())
+    try:
+        yield stop
+    finally:
+        signal.signal(signal.SIGTERM, before)
 
 
 def _session(master: str | None) -> Any:

@@ -9,32 +9,31 @@ import re
 import secrets
 import shutil
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from stat import S_ISDIR
 from typing import Any, NamedTuple
-from urllib.parse import unquote, urlsplit
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from tide.engines import Engine, Parts
 from tide.engines.threads import in_threads
-from tide.errors import TideError
+from tide.errors import InputError, TideError
+from tide.events.files import is_remote
 
 Named = tuple[str, pa.Table]  # a table and its path inside a folder
 _REPEATED = ("time", "model", "measure", "kind")
 
 
 class Entry(NamedTuple):
-    """A file or a folder. `stamp` changes whenever a file's content may have."""
+    """A file or a folder."""
 
     path: str
     is_folder: bool
     size: int
     modified: float
-    stamp: int
 
     @property
     def name(self) -> str:
@@ -49,8 +48,8 @@ class Files(ABC):
         """What a folder holds, by name: nothing if it is missing."""
 
     @abstractmethod
-    def matching(self, pattern: str) -> list[Entry]:
-        """The file or folder of this name, or else those that match it as a glob."""
+    def find(self, path: str) -> Entry | None:
+        """The file or folder, if it is there."""
 
     @abstractmethod
     def read(self, path: str) -> bytes:
@@ -84,6 +83,11 @@ class Files(ABC):
     def read_tables(self, engine: Engine, folder: str, groups: Sequence[Sequence[str]]) -> Parts[Named]:
         """The Parquet files of each group, in order, as one partition."""
 
+    def require_folder(self, path: str, option: str) -> None:
+        """Refuse a path that is a file. It may be missing."""
+        if (entry := self.find(path)) and not entry.is_folder:
+            raise InputError(f"{option} {path} is a file, not a folder.")
+
     def read_json(self, path: str) -> Any:
         """None if the file is missing."""
         try:
@@ -105,14 +109,16 @@ class LocalFiles(Files):
 
     def entries(self, folder: str) -> list[Entry]:
         try:
-            return _described([f"{folder.rstrip('/')}/{name}" for name in os.listdir(folder)])
+            return [entry for name in sorted(os.listdir(folder)) if (entry := self.find(f"{folder}/{name}"))]
         except FileNotFoundError:
             return []
 
-    def matching(self, pattern: str) -> list[Entry]:
-        from glob import glob
-
-        return _described([pattern] if os.path.exists(pattern) else glob(pattern, recursive=True))
+    def find(self, path: str) -> Entry | None:
+        try:
+            facts = os.stat(path)
+        except FileNotFoundError:
+            return None
+        return Entry(path, S_ISDIR(facts.st_mode), facts.st_size, facts.st_mtime)
 
     def read(self, path: str) -> bytes:
         with open(path, "rb") as file:
@@ -189,27 +195,36 @@ class LocalFiles(Files):
                 os.close(descriptor)
 
 
-def is_remote(path: Any) -> bool:
-    """Whether this is a path on a Hadoop file system, such as `hdfs://host/data`."""
-    return isinstance(path, str) and re.match(r"(?!(file|kafka|https?):)[a-z][a-z0-9+.-]+:/", path) is not None
+def session_for(paths: Iterable[Any], spark: Any) -> Any:
+    """The caller's SparkSession, or else one if a path is remote or names a catalog's table."""
+    names = [os.fspath(path) for path in paths if path is not None]
+    needed = (n.startswith("table:") or (is_remote(n) and not n.startswith(("kafka:", "http"))) for n in names)
+    if spark is None and any(needed):
+        from tide.engines.spark import session
+
+        return session()
+    return spark
 
 
 def locate(path: Any, spark: Any, durable: bool = False) -> tuple[Files, str]:
-    """The file system that a path is on, and the whole path there. One without a scheme is on local disk."""
+    """The file system that a path is on, and the whole path there. On Spark a path means what it does to Spark."""
     path = os.fspath(path)
-    if is_remote(path):
+    if path.startswith(("kafka:", "table:", "http:", "https:")) or not path:
+        raise InputError(f"Tide writes to folders, on local disk or a Hadoop file system, and {path!r} is none.")
+    if (spark := session_for([path], spark)) is not None and not path.startswith("file:"):
+        from tide.engines.spark_sources import is_local
         from tide.store.hadoop import HadoopFiles
 
-        files = HadoopFiles(spark, path)
-        return files, files.qualified(path)
-    local = unquote(urlsplit(path).path) if path.startswith("file:/") else os.path.expanduser(path)
-    return LocalFiles(durable), os.path.abspath(local)
+        if is_remote(path) or not is_local(spark):
+            files = HadoopFiles(spark, path)
+            return files, files.qualified(path)
+    return LocalFiles(durable), os.path.abspath(os.path.expanduser(re.sub(r"^file:(//)?", "", path)))
 
 
 def to_parquet(table: pa.Table) -> pa.Buffer:
     """Encode quickly. Searching ids and scores for repeats or extremes would cost more than the rest together."""
     names, sink = table.column_names, pa.BufferOutputStream()
-    packed = {"vertex", "id", "stderr"}
+    packed = {"vertex", "id", "path", "stderr"}
     pq.write_table(
         table,
         sink,
@@ -234,13 +249,3 @@ def from_parquet(source: Any, path: str) -> pa.Table:
 
 def damaged(path: str, why: Any) -> TideError:
     return TideError(f"{path} is missing or damaged ({why}). Restore it from a copy, or start again in a new folder.")
-
-
-def _described(paths: list[str]) -> list[Entry]:
-    found = []
-    for path in sorted(paths):
-        with suppress(FileNotFoundError):
-            facts = os.stat(path)
-            # The time of the last change, unlike that of the last write, cannot be set back.
-            found.append(Entry(path, S_ISDIR(facts.st_mode), facts.st_size, facts.st_mtime, facts.st_ctime_ns))
-    return found

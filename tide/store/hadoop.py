@@ -13,7 +13,8 @@ from py4j.protocol import Py4JJavaError
 from pyspark.errors import PySparkException
 
 from tide.engines import Engine, Parts
-from tide.engines.spark import SparkEngine, SparkParts
+from tide.engines.spark import SparkEngine
+from tide.engines.spark_sources import contents
 from tide.store.files import Entry, Files, Named, from_parquet, to_parquet
 
 _ERRORS = {"FileNotFoundException": FileNotFoundError, "FileAlreadyExistsException": FileExistsError}
@@ -41,11 +42,12 @@ class HadoopFiles(Files):
         except FileNotFoundError:
             return []
 
-    def matching(self, pattern: str) -> list[Entry]:
-        with _translated(pattern):
-            path = self._path(pattern)
-            found = [self._system.getFileStatus(path)] if self._system.exists(path) else self._system.globStatus(path)
-            return sorted(map(_entry, found or []))
+    def find(self, path: str) -> Entry | None:
+        with _translated(path):
+            there = self._system.exists(self._path(path))
+        with suppress(FileNotFoundError), _translated(path):
+            return _entry(self._system.getFileStatus(self._path(path))) if there else None
+        return None
 
     def read(self, path: str) -> bytes:
         with _translated(path):
@@ -100,28 +102,22 @@ class HadoopFiles(Files):
         return sizes
 
     def read_tables(self, engine: Engine, folder: str, groups: Sequence[Sequence[str]]) -> Parts[Named]:
-        assert isinstance(engine, SparkEngine)
-        count, context = len(groups), self._spark.sparkContext
-        places = {name: (index, order) for index, names in enumerate(groups) for order, name in enumerate(names)}
-        paths = [f"{folder}/{name}" for name in places]
-        depth = {name.count("/") + 1 for name in places}
+        places = {f"{folder}/{name}": (i, j, name) for i, names in enumerate(groups) for j, name in enumerate(names)}
 
-        def address(row: Any) -> tuple[int, tuple[int, str, bytes]]:
-            name = next(name for n in depth if (name := "/".join(row.path.split("/")[-n:])) in places)
-            return places[name][0], (places[name][1], name, bytes(row.content))
+        def address(file: tuple[str, bytes]) -> tuple[int, tuple[int, str, bytes]]:
+            group, order, name = places[file[0]]
+            return group, (order, name, file[1])
 
-        def decode(_: int, files: Iterator[Any]) -> Iterator[Named]:
+        def decode(_: int, files: Iterator[tuple[int, str, bytes]]) -> Iterator[Named]:
             for _order, name, data in sorted(files):
                 yield name, from_parquet(pa.BufferReader(data), f"{folder}/{name}")
 
-        with _translated(folder):
-            rows = self._spark.read.format("binaryFile").load(paths).rdd if paths else context.emptyRDD()
-        return SparkParts(engine, rows, rows.getNumPartitions()).map(address).exchange(count).map_parts(decode)
+        files = contents(engine, list(places)) if places else engine.distribute([])
+        return files.map(address).exchange(len(groups)).map_parts(decode)
 
     def _write_numbered(self, tables: Parts[Named], schema: pa.Schema, names: list[str], folder: str) -> None:
         numbers = {name: number for number, name in enumerate(names)}
-        # A copy of the session, so that the caller's settings are left alone.
-        spark = self._spark.newSession()
+        spark = self._spark.newSession()  # so that the caller's settings are left alone
         for key, value in self._spark.conf.getAll.items():
             if key.startswith(("fs.", "dfs.")):
                 spark.conf.set(key, value)
@@ -154,8 +150,9 @@ class HadoopFiles(Files):
 
 
 def _entry(status: Any) -> Entry:
-    modified = status.getModificationTime()
-    return Entry(status.getPath().toString(), status.isDirectory(), status.getLen(), modified / 1000, modified)
+    return Entry(
+        status.getPath().toString(), status.isDirectory(), status.getLen(), status.getModificationTime() / 1000
+    )
 
 
 @contextmanager

@@ -3,22 +3,34 @@
 from __future__ import annotations
 
 import secrets
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from numbers import Integral
 from os import PathLike
+from threading import Event
 from typing import Any
 
 from tide.algorithms.catalog import resolve
 from tide.analysis.algorithm import Algorithm
-from tide.errors import InputError
+from tide.errors import InputError, TideError
+from tide.events.files import list_files
+from tide.events.summary import suggest_every
 from tide.graph.sampling import Sampling
-from tide.graph.stream import Events, read
+from tide.graph.stream import Events
 from tide.graph.views import View
 from tide.models import Clock, Decay, Model
-from tide.store.files import is_remote
-from tide.store.reporting import Report, source_name
+from tide.models.clock import EARLIEST
+from tide.models.lengths import Length
+from tide.store.catalog import frame_of
+from tide.store.files import session_for
+from tide.store.increment import Increment
+from tide.store.intake import Intake, from_kafka
+from tide.store.manifest import Manifest
+from tide.store.reporting import Report
 from tide.store.result import Result
+from tide.store.sources import Source, names_of
+from tide.store.state import clock_of
 
 Path = str | PathLike[str]
 
@@ -56,6 +68,7 @@ class Job:
     lateness: Any = None
     fail_if_stale: Any = None
     mark_read: Sequence[Path] = ()
+    skip_lost_offsets: bool = False
     kafka: Mapping[str, Any] = field(default_factory=dict, repr=False)
     simulated: bool = False  # labels the report
 
@@ -64,15 +77,39 @@ class Job:
 
         With a state, a `batch_id` that it has seen is ignored, so `job.run(frame, batch_id=n)` is exactly once.
         """
-        samplings = self._checked(source, batch_id, reading)
-        spark = self._session(source, spark)
-        report = Report(self, samplings, spark, source_name(source), reading, f"once-{secrets.token_hex(6)}")
-        events = source if isinstance(source, Events) else read(source, spark=spark, **reading)
+        self._check(source, batch_id, reading)
+        source = self._source(source, spark, reading)
+        samplings = self._samplings(source)
+        if self.state is not None:
+            return self._fresh(*Increment(self, samplings, source, batch_id).run())
+        report = Report(self, samplings, source, f"once-{secrets.token_hex(6)}")
+        events, health = _everything(source)
         report.prepare(events.traits, events.attributes)
         with report.staging():
-            result = report.stage([self._view(events, sampling) for sampling in samplings], {})
+            result = report.stage([self._view(events, sampling) for sampling in samplings], health)
         report.publish()
         return result
+
+    def follow(
+        self, source: Any, *, poll: Any = "10s", stop: Event | None = None, spark: Any = None, **reading: Any
+    ) -> Iterator[Result]:
+        """Run again and again on files, a topic or a table, and yield each run that reports, until `stop` is set."""
+        pause, stop = _seconds(poll, "--poll"), stop or Event()
+        if self.state is None or not names_of(source):
+            raise InputError("--follow needs --state, and a source that grows: a folder, a glob, a topic or a table.")
+        self._check(source, None, reading)
+        source, began = self._source(source, spark, reading), time.time()
+        increment = Increment(self, self._samplings(source), source, polling=True)
+        while not stop.is_set():
+            result, manifest = increment.run()
+            if result.scores:
+                yield result
+            if manifest.partitions or (self.fail_if_stale and time.time() - began > _seconds(self.fail_if_stale, "")):
+                self._fresh(result, manifest)
+            if self.end is not None and manifest.newest >= manifest.time > EARLIEST:
+                return  # the batch that ends at --to is complete
+            increment = replace(increment, job=replace(self, mark_read=(), skip_lost_offsets=False))
+            stop.wait(pause)
 
     def algorithms(self, weighted: bool) -> list[Algorithm]:
         default = "expected_degree,pagerank" if weighted else "degree,katz"
@@ -86,13 +123,28 @@ class Job:
         """Whether many times are reported."""
         return self.at is None and (self.out is not None or self.start is not None or self.end is not None)
 
+    def _fresh(self, result: Result, manifest: Manifest) -> Result:
+        """Fail on a dead feed, once the run has done all else. Counters are as old as the run that last moved them."""
+        if self.fail_if_stale is None:
+            return result
+        if manifest.newest == EARLIEST:
+            raise TideError("The feed is stale: it has had no events.")
+        clock = clock_of(manifest)
+        age = time.time() - (manifest.newest / 1e6 if clock.calendar else manifest.fed)
+        if age > _seconds(self.fail_if_stale, "--fail-if-stale"):
+            raise TideError(
+                f"The feed is stale: its newest event, at {clock.show(manifest.newest)}, is "
+                f"{Length.parse('1s', '').times(age)} old, and --fail-if-stale is {self.fail_if_stale}."
+            )
+        return result
+
     def _view(self, events: Events, sampling: Sampling) -> View:
         common = {"every": self.every, "samples": self.samples, "seed": self.seed, "plan": self.plan}
         if self.ranged:
             return events.history(sampling.model, start=self.start, end=self.end, **common)
         return events.graph(sampling.model, at=self.at, **common)
 
-    def _checked(self, source: Any, batch_id: Any, reading: Mapping[str, Any]) -> list[Sampling]:
+    def _check(self, source: Any, batch_id: Any, reading: Mapping[str, Any]) -> None:
         """Refuse what can be refused before anything is read."""
         if isinstance(source, Events) and reading:
             raise InputError(f"These events have been read already, so {', '.join(reading)} cannot apply.")
@@ -104,7 +156,10 @@ class Job:
                 raise InputError(f"--{name} must be a whole number from {least}, not {value!r}.")
         if self.plan not in ("auto", "set", "block"):
             raise InputError(f"--plan must be auto, set or block, not {self.plan!r}.")
-        stateful = {"--lateness": self.lateness, "--mark-read": self.mark_read or None, "batch_id": batch_id}
+        if self.fail_if_stale is not None:
+            _seconds(self.fail_if_stale, "--fail-if-stale")
+        stateful = {"--lateness": self.lateness, "--fail-if-stale": self.fail_if_stale, "batch_id": batch_id}
+        stateful |= {"--mark-read": self.mark_read or None, "--skip-lost-offsets": self.skip_lost_offsets or None}
         for name, value in stateful.items():
             if value is not None and self.state is None:
                 raise InputError(f"{name} needs --state.")
@@ -112,9 +167,13 @@ class Job:
             raise InputError("A state moves forward batch by batch: use --to with --state, not --at.")
         if self.analyze:
             self.algorithms(False)
+
+    def _samplings(self, source: Source) -> list[Sampling]:
         if self.every is None:
-            raise InputError("--every is required: give the batch length, as in --every 1h.")
-        timezone = source.traits.timezone if isinstance(source, Events) else reading.get("timezone") or "UTC"
+            every = "1h" if source.kind in ("kafka", "table") else suggest_every(source.read(source.given))
+            raise InputError(f"--every is required: give the length of a batch, such as --every {every}.")
+        given = source.given
+        timezone = given.traits.timezone if isinstance(given, Events) else source.reading.get("timezone") or "UTC"
         clock = Clock.of(self.every, timezone)
         for name, value in (("--at", self.at), ("--from", self.start), ("--to", self.end)):
             if value is not None:
@@ -126,14 +185,36 @@ class Job:
             raise InputError(f"Two models are both named {label!r}, so their rows could not be told apart.")
         return samplings
 
-    def _session(self, source: Any, spark: Any) -> Any:
-        """The SparkSession that the source belongs to, or that a remote path needs."""
+    def _source(self, source: Any, spark: Any, reading: Mapping[str, Any]) -> Source:
+        """With the SparkSession that it belongs to, or that a remote path needs."""
         if isinstance(source, Events):
             spark = source.engine.spark or spark
-        spark = spark or getattr(source, "sparkSession", None) if "pyspark" in type(source).__module__ else spark
-        paths = [*(source if isinstance(source, list | tuple) else [source]), self.out, self.state]
-        if spark is None and any(map(is_remote, paths)):
-            from tide.engines.spark import session
+        if type(source).__module__.startswith("pyspark"):
+            spark = source.sparkSession
+        found = Source(source, session_for([*names_of(source), self.out, self.state], spark), reading, self.kafka)
+        found.refuse_inside("--out", self.out)
+        found.refuse_inside("--state", self.state)
+        return found
 
-            return session()
-        return spark
+
+def _everything(source: Source) -> tuple[Events, dict[str, Any]]:
+    """All that a source holds, and the facts of its reading."""
+    if source.kind == "kafka":
+        intake = from_kafka(source, Manifest(), False)
+    elif source.kind == "files":
+        files = list_files(names_of(source.given), source.spark)
+        intake = Intake.of(source.read(files), len(files))
+    else:
+        intake = Intake.of(source.read(frame_of(source) if source.kind == "table" else source.given))
+    if isinstance(source.given, Events):
+        return source.given, intake.health
+    if intake.table is None:
+        raise InputError(f"There are no events in {source.label}.")
+    return Events(intake.table, source.attributes()), intake.health
+
+
+def _seconds(value: Any, option: str) -> float:
+    length = Length.parse(value, option)
+    if not length.unit:
+        raise InputError(f"{option} needs a unit, as in 30s or 2h.")
+    return float(length.span) / 1e6

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from tide.errors import InputError
+from tide.events.files import is_remote
 from tide.store.files import Files, damaged
 from tide.store.settings import differences
 
@@ -23,6 +24,11 @@ class Output:
     files: Files
     root: str
 
+    @property
+    def url(self) -> str:
+        """The root, in a form that means the same on either engine."""
+        return self.root if is_remote(self.root) else f"file:{self.root}"
+
     def staging(self, name: str) -> str:
         return f"{self.root}/_staging/{name}"
 
@@ -31,8 +37,6 @@ class Output:
 
         With `overwrite` and `afresh` they go even if their settings are the same.
         """
-        if any(not entry.is_folder for entry in self.files.matching(self.root) if entry.path == self.root):
-            raise InputError(f"--out {self.root} is a file, not a folder.")
         before = self.files.read_json(f"{self.root}/run.json")
         if before is not None and not (isinstance(before, dict) and "analyze" in before.get("settings", ())):
             raise InputError(f"{self.root}/run.json was not written by Tide: give --out another folder.")
@@ -73,7 +77,7 @@ class Output:
             try:
                 self.files.replace(f"{folder}/{staged}", f"{self.root}/{target}")
             except FileNotFoundError:
-                if not self.files.matching(f"{self.root}/{target}"):
+                if not self.files.find(f"{self.root}/{target}"):
                     raise damaged(f"{folder}/{staged}", "it was staged, but never published") from None
         self.discard(name)
 

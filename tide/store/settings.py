@@ -7,26 +7,52 @@ from collections.abc import Mapping, Sequence
 from numbers import Integral, Real
 from typing import Any
 
+import numpy as np
+
 from tide.analysis.algorithm import Algorithm
+from tide.errors import InputError
+from tide.events.layout import ROLES
 from tide.events.table import Traits
 from tide.graph.sampling import Sampling
 from tide.kernels.lanes import LANES
+from tide.models import Clock, Decay, Model, Snapshot, Window
 
-_SELECTING = ("src", "dst", "time", "weight", "kind", "op", "where", "no_self_loops", "self_loops")
+_AGES = np.array([0, 1, 2, 3, 5, 8, 16, 32, 128, 1024])
 
 
 def graph_settings(samplings: Sequence[Sampling], traits: Traits, reading: Mapping[str, Any]) -> dict[str, Any]:
     """What decides the graphs, by the names of the options."""
     sampled = next((sampling for sampling in samplings if sampling.sampled), None)
+    recipes = {sampling.model.label: model_recipe(sampling.model) for sampling in samplings}
     return {
         "every": str(samplings[0].clock.every),
         "timezone": samplings[0].clock.timezone,
         "models": sorted(sampling.model.label for sampling in samplings),
+        "chances": {label: recipe["chances"] for label, recipe in recipes.items() if "chances" in recipe} or None,
         "samples": sampled and sampled.sets * LANES,
         "seed": sampled and sampled.seed,
         "undirected": not traits.directed,
         "weighted": traits.weighted,
-    } | {name: plain(reading[name]) for name in _SELECTING if reading.get(name)}
+        "no-self-loops": reading.get("self_loops") is False,
+        "where": sorted([where] if isinstance(where := reading.get("where") or [], str) else where) or None,
+    } | {role: str(reading[role]) for role in ROLES if reading.get(role) is not None}
+
+
+def model_recipe(model: Model) -> dict[str, Any]:
+    """What makes a model again. A function cannot be stored, so some of its values stand for it."""
+    if isinstance(model, Decay) and model.function:
+        return {"chances": [float(f"{chance:.12g}") for chance in model.chance(_AGES, Clock.of(1))]}
+    return {name: plain(value) for name, value in vars(model).items() if value is not None}
+
+
+def model_from(recipe: dict[str, Any]) -> Model:
+    if "chances" in recipe:
+        raise InputError("This state's decay is a function, which is not stored: pass that Decay as the model.")
+    if "length" in recipe:
+        return Window(recipe["length"])
+    if "table" in recipe:
+        return Decay(recipe["table"])
+    return Decay(**recipe) if recipe else Snapshot()
 
 
 def algorithm_settings(algorithms: Sequence[Algorithm]) -> dict[str, Any]:

@@ -1,0 +1,252 @@
+"""One run with a state: read what is new, advance, analyse, stage, commit, publish."""
+
+from __future__ import annotations
+
+import time as wall
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+from tide.engines import Engine, Parts, engine_for
+from tide.errors import InputError, StateBusyError
+from tide.events.table import Traits
+from tide.graph.log import Log, extend_logs
+from tide.graph.sampling import Sampling
+from tide.graph.stream import Events
+from tide.graph.timeline import Census, now
+from tide.graph.views import History, joint_traits
+from tide.models.clock import EARLIEST
+from tide.notices import notice
+from tide.store.catalog import from_catalog
+from tide.store.consumed import load_consumed, save_consumed
+from tide.store.files import locate
+from tide.store.intake import Intake, from_kafka, with_batch
+from tide.store.landing import from_files
+from tide.store.ledger import Ledger
+from tide.store.logs import load_logs, save_logs
+from tide.store.manifest import Manifest
+from tide.store.output import Output
+from tide.store.reporting import Report
+from tide.store.result import Result
+from tide.store.schedule import Schedule
+from tide.store.settings import differences, graph_settings, model_recipe
+from tide.store.sources import Source
+from tide.store.warmth import load_warm, save_warm
+
+if TYPE_CHECKING:
+    from tide.store.job import Job
+
+
+@dataclass(frozen=True)
+class Increment:
+    """With `polling`, a run that finds nothing new leaves no record."""
+
+    job: Job
+    samplings: list[Sampling]
+    source: Source
+    batch_id: int | str | None = None
+    polling: bool = False
+
+    @property
+    def engine(self) -> Engine:
+        return engine_for(self.source.spark)
+
+    def run(self) -> tuple[Result, Manifest]:
+        job, ledger = self.job, Ledger.at(self.job.state, self.source.spark)
+        schedule = Schedule.of(self.samplings, job.start, job.end, job.lateness)
+        before = ledger.latest()
+        if before.partitions:
+            self._refuse_changes(ledger, before)
+        schedule.check(before)
+        with ledger.guard(before.number):
+            ledger.verify(before)
+            self._finish(ledger, before)
+        before = self._fenced(ledger, before)
+        attempt = ledger.attempt(before)
+        report = Report(job, self.samplings, self.source, f"{before.name}-{attempt}")
+        with ledger.guard(before.number), report.staging(), _attempting(ledger, attempt):
+            intake = self._intake(ledger, before, schedule)
+            still = intake.table is None and schedule.stands_still(before, now(schedule.clock))
+            idle = still and self.polling and not intake.progress and intake.consumed is None
+            if idle or (intake.table is None and not before.partitions):
+                return Result(report.record([], self._health(before, intake, 0, 0)), before.latest), before
+            traits = self._traits(before, intake)
+            report.prepare(traits, self.source.attributes())
+            if still:
+                after, result = before, report.stage([], self._health(before, intake, 0, 0))
+            else:
+                after, result = self._advance(ledger, attempt, before, intake, schedule, traits, report)
+            result = replace(result, latest=result.latest or before.latest)
+            after = self._closed(ledger, attempt, replace(after, **intake.progress), intake, report, result)
+            ledger.draft(after, attempt)
+        try:
+            ledger.commit(after, attempt)
+        except StateBusyError:  # after any other failure it may have committed, so its files must stay
+            ledger.files.remove(f"{ledger.data}/{attempt}")
+            report.discard()
+            raise
+        self._finish(ledger, after)
+        return result, after
+
+    def _fenced(self, ledger: Ledger, before: Manifest) -> Manifest:
+        again = ledger.fenced(before)
+        if again is not before:
+            self._finish(ledger, again)
+        return again
+
+    def _intake(self, ledger: Ledger, before: Manifest, schedule: Schedule) -> Intake:
+        source, job = self.source, self.job
+        seen = before.batch_ids if self.batch_id is None else with_batch(before.batch_ids, self.batch_id)
+        if self.batch_id is not None and seen == before.batch_ids:
+            notice(f"Batch {self.batch_id} has been read before, so it is ignored.")
+            return Intake()
+        table = source.name if source.kind == "table" else None
+        if before.partitions and table != before.table:
+            raise InputError(
+                f"This state reads {before.table or 'no table'}. A table is read by time range, so it must be the only "
+                "source that its state ever has."
+            )
+        if table:
+            intake = from_catalog(source, before, schedule)
+        elif source.kind == "kafka":
+            intake = from_kafka(source, before, job.skip_lost_offsets)
+        elif source.kind == "files":
+            consumed = load_consumed(ledger, before)
+            intake = from_files(source, consumed, before.reading, schedule.clock.calendar, job.mark_read)
+        else:
+            intake = Intake.of(source.read(source.given, before.reading))
+        return intake if self.batch_id is None else intake.having(batch_ids=seen)
+
+    def _advance(
+        self,
+        ledger: Ledger,
+        attempt: str,
+        before: Manifest,
+        intake: Intake,
+        schedule: Schedule,
+        traits: Traits,
+        report: Report,
+    ) -> tuple[Manifest, Result]:
+        logs, census = self._extended(ledger, before, intake, traits)
+        after, first, late = schedule.moved(before, logs, census)
+        if late:
+            notice(f"Late events enter at their true age: {late:,}.")
+        views, reported = [], {}
+        for sampling in self.samplings:
+            sampling, label = schedule.waiting(sampling, after, census.now), sampling.model.label
+            if self.job.out is None and self.job.start is None:
+                times = [after.time] if first <= after.time else []
+            else:
+                times = schedule.times(sampling, logs, census, first, after)
+            reported[label] = sorted(t for t in {*times, *before.reported.get(label, [])} if t >= after.floor)
+            if times:
+                warm = load_warm(ledger, before.warm.get(label, {}), report.algorithms, self.engine, sampling.sets)
+                view = History(
+                    logs, census, sampling, tuple(times), traits, report.attributes, warm, plan=self.job.plan
+                )
+                views.append(view)
+        rows = int(census.counts.sum()) - before.held
+        health = self._health(after, intake, rows, late) | {"waiting_rows": census.waiting}
+        result = report.stage(views, health, {"late": after.late})
+
+        (sampling, *others), kept_from = self.samplings, schedule.kept_from(after.floor)
+        thinned = logs.map(lambda log: sampling.forget(log, kept_from, others=others))
+        partitions, sizes = save_logs(ledger, attempt, thinned, before)
+        warm, more = save_warm(ledger, attempt, views, report.algorithms, before.warm)
+        return replace(
+            after,
+            settings=graph_settings(self.samplings, traits, self.source.reading),
+            models={sampling.model.label: model_recipe(sampling.model) for sampling in self.samplings},
+            traits=asdict(traits),
+            sizes=before.sizes | sizes | more,
+            partitions=partitions,
+            warm=warm,
+            reported=reported,
+            fed=int(wall.time()) if after.newest > before.newest else before.fed,
+        ), result
+
+    def _extended(self, ledger: Ledger, before: Manifest, intake: Intake, traits: Traits) -> tuple[Parts[Log], Census]:
+        clock, since = self.samplings[0].clock, intake.replaces_from
+        logs: Any = load_logs(ledger, before, self.engine) if before.partitions else None
+        if logs is not None and since is not None:
+            logs = logs.map(lambda log: _before(log, since))
+        if intake.table is not None:
+            tables = intake.table.timed(clock.calendar)
+            if since is not None:
+                tables = tables.map(lambda table: table.filter(table["time"].to_numpy() >= since))
+            if tables.engine != self.engine:
+                tables = self.engine.distribute(tables.collect())
+            logs = extend_logs(logs, tables, traits.directed)
+        present = now(clock)
+        logs = logs.keep(lambda log: Census.of(log, clock, present), "advancing the state")
+        census = Census.total(logs.notes, present)
+        return logs, replace(census, newest=max(census.newest, before.newest))
+
+    def _closed(
+        self, ledger: Ledger, attempt: str, after: Manifest, intake: Intake, report: Report, result: Result
+    ) -> Manifest:
+        """The manifest as it is committed."""
+        if intake.consumed is not None:
+            horizon = min(sampling.model.horizon(sampling.clock, after.floor) for sampling in self.samplings)
+            sizes = save_consumed(ledger, attempt, intake.consumed, horizon)
+            after = replace(after, consumed=next(iter(sizes)), sizes=after.sizes | sizes)
+        return replace(
+            after,
+            number=after.number + 1,
+            sizes={name: after.sizes[name] for name in after.files},
+            out=report.output.url if report.output else None,
+            staged=report.name,
+            last_run=result.record,
+            latest=result.latest,
+        )
+
+    def _finish(self, ledger: Ledger, manifest: Manifest) -> None:
+        """Do what follows a commit, or what is left of that."""
+        if not manifest.number:
+            return
+        # The output may have moved, with its staged files, since they were committed.
+        outputs = [Output(*locate(out, self.source.spark, True)) for out in (manifest.out, self.job.out) if out]
+        for output in {output.url: output for output in outputs}.values():
+            if manifest.staged:
+                output.publish(manifest.staged)
+            output.sweep(manifest.name, manifest.number)
+        ledger.clean(manifest)
+
+    def _traits(self, before: Manifest, intake: Intake) -> Traits:
+        if intake.table is None:
+            return Traits(**before.traits)
+        return joint_traits(Traits(**before.traits), intake.table.traits) if before.traits else intake.table.traits
+
+    def _refuse_changes(self, ledger: Ledger, before: Manifest) -> None:
+        given, reading = self.source.given, self.source.reading
+        undirected = reading.get("undirected") or (before.reading or {}).get("undirected")
+        traits = replace(Traits(**before.traits), directed=not undirected)
+        settings = graph_settings(self.samplings, given.traits if isinstance(given, Events) else traits, reading)
+        if changes := differences(before.settings, settings):
+            raise InputError(
+                f"The state in {ledger.root} cannot change its settings: {changes}. "
+                "Use the earlier ones, or start a new state in another folder."
+            )
+
+    def _health(self, after: Manifest, intake: Intake, rows: int, late: int) -> dict[str, Any]:
+        newest = None if after.newest == EARLIEST else self.samplings[0].clock.show(after.newest)
+        return intake.health | {"rows": rows, "late_rows": late, "newest_event": newest}
+
+
+def _before(log: Log, time: int) -> Log:
+    return replace(log, pieces=log.before(time), deletions=log.deletions.take(log.deletions.time < time))
+
+
+@contextmanager
+def _attempting(ledger: Ledger, attempt: str) -> Iterator[None]:
+    """Remove a run's files if it fails before it tries to commit."""
+    existed = ledger.files.find(ledger.root)
+    try:
+        yield
+    except BaseException:
+        with suppress(Exception):  # the first failure is the one to tell of
+            ledger.files.remove(f"{ledger.data}/{attempt}")
+            for folder in () if existed else (ledger.data, ledger.root):
+                ledger.files.prune(folder)
+        raise

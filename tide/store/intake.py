@@ -1,0 +1,78 @@
+"""What is new in a source, given what a state has read."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from numbers import Integral
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tide.engines import engine_for
+from tide.errors import InputError
+from tide.events.records import Records
+from tide.events.table import EventTable
+from tide.store.consumed import Consumed
+from tide.store.kafka import Span, Topic
+from tide.store.manifest import Manifest
+from tide.store.sources import Source
+
+
+@dataclass(frozen=True)
+class Intake:
+    """New events, if there are any, and the `progress` to commit with them, as fields of the manifest.
+
+    If `replaces_from` is a time, the events stand in for all that the state has from then on.
+    """
+
+    table: EventTable | None = None
+    progress: dict[str, Any] = field(default_factory=dict)
+    health: dict[str, Any] = field(default_factory=dict)
+    consumed: dict[str, Consumed] | None = None
+    replaces_from: int | None = None
+
+    @classmethod
+    def of(cls, table: EventTable, files: int = 0, **progress: Any) -> Intake:
+        counts = table.counts
+        health = {"files": files, "skipped_rows": counts.empty + counts.bad}
+        health |= {"filtered_rows": counts.filtered + counts.self_loops}
+        progress |= {} if table.layout is None else {"reading": table.layout.to_dict()}
+        return cls(table if counts.events or any(table.parts.map(len).collect()) else None, progress, health)
+
+    def having(self, **progress: Any) -> Intake:
+        return replace(self, progress=self.progress | progress)
+
+
+def from_kafka(source: Source, before: Manifest, skip_lost: bool) -> Intake:
+    topic = Topic.of(source.name, source.kafka)
+    spans, ends = topic.unread(before.offsets.get(topic.name), skip_lost)
+    progress = {} if ends == before.offsets.get(topic.name) else {"offsets": before.offsets | {topic.name: ends}}
+    if not spans:
+        return Intake(progress=progress)
+
+    def fetch(span: Span) -> pa.Table:
+        offsets, stamps, values = topic.records(span)
+        places = pc.binary_join_element_wise(
+            f"{topic.name}[{span.partition}] offset", pa.array(offsets, pa.int64()).cast(pa.string()), " "
+        )
+        stamp = pa.array(stamps, pa.timestamp("ms", "UTC"))
+        return pa.table({"value": pa.array(values, pa.large_binary()), "place": places, "kafka_timestamp": stamp})
+
+    records = engine_for(source.spark).distribute(spans).map(fetch).keep(description=f"reading {topic.name}")
+    return Intake.of(source.read(Records(records), before.reading), **progress)
+
+
+def with_batch(seen: list[Any], batch_id: Any) -> list[Any]:
+    """The ids that have been seen, and this one. Integers are kept as runs, so that a stream's take no more room."""
+    if isinstance(batch_id, str):
+        return seen if batch_id in seen else [*seen, batch_id]
+    if not isinstance(batch_id, Integral):
+        raise InputError(f"A batch_id is a whole number or a text, not {batch_id!r}.")
+    runs: list[list[int]] = []
+    for first, last in sorted([*(run for run in seen if isinstance(run, list)), [int(batch_id)] * 2]):
+        if runs and first <= runs[-1][1] + 1:
+            runs[-1][1] = max(runs[-1][1], last)
+        else:
+            runs.append([first, last])
+    return [*runs, *(name for name in seen if isinstance(name, str))]

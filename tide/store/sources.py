@@ -1,0 +1,80 @@
+"""The kinds of source that a job takes, and reading one."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from tide.errors import InputError
+from tide.events.files import is_finished
+from tide.events.reading import read_attributes
+from tide.events.table import EventTable
+from tide.graph.attributes import Attributes
+from tide.graph.stream import Events, read
+from tide.store.files import locate
+
+
+@dataclass(frozen=True)
+class Source:
+    """What a job was given to read, with the options of `tide.read` and the settings of a Kafka client."""
+
+    given: Any
+    spark: Any
+    reading: Mapping[str, Any]
+    kafka: Mapping[str, Any] = field(repr=False)
+
+    @property
+    def kind(self) -> str:
+        """`kafka`, `table`, `files`, or `memory` for what can be read only as it is given."""
+        names = names_of(self.given)
+        kinds = {next((k for k in ("kafka", "table") if name.startswith(f"{k}:")), "files") for name in names}
+        if kinds - {"files"} and len(names) > 1:
+            raise InputError("A topic or a catalog's table must be the only input.")
+        piped = any(name == "-" or Path(name).is_fifo() for name in names)
+        return kinds.pop() if kinds and not piped else "memory"
+
+    @property
+    def name(self) -> str:
+        return names_of(self.given)[0]
+
+    @property
+    def label(self) -> str:
+        """A short name for the records, without any user name, password or query."""
+        names = names_of(self.given)
+        if not names:
+            return type(self.given).__name__
+        first = re.sub(r"(?<=://)[^/]*@|\?.*=.*", "", names[0])
+        first = first if ":" in first or "*" in first else os.path.basename(os.path.abspath(first))
+        return first + (f" and {len(names) - 1:,} more" if len(names) > 1 else "")
+
+    def refuse_inside(self, option: str, path: Any) -> None:
+        """What a run writes inside its input, the next would read as events."""
+        if path is None or self.kind != "files":
+            return
+        root = locate(path, self.spark)[1]
+        for name in names_of(self.given):
+            folder = "?" if name.startswith("http") else locate(name, self.spark)[1].rstrip("/")
+            if f"{root}/".startswith(f"{folder}/") and all(map(is_finished, root[len(folder) :].split("/"))):
+                raise InputError(f"{option} {path} is inside the input {name}, so it would be read as events.")
+
+    def attributes(self) -> Attributes | None:
+        if isinstance(self.given, Events):
+            return self.given.attributes
+        table = self.reading.get("attributes")
+        return None if table is None else Attributes.of(read_attributes(table))
+
+    def read(self, what: Any, layout: dict[str, Any] | None = None) -> EventTable:
+        """Read some of the source, in the `layout` of what came before."""
+        if isinstance(what, Events):
+            return what.table
+        return read(what, spark=self.spark, layout=layout, **{**self.reading, "attributes": None}).table
+
+
+def names_of(source: Any) -> list[str]:
+    """The paths or URLs that a source is, or none if it is a table in memory."""
+    paths = source if isinstance(source, list | tuple) else [source]
+    return [os.fspath(path) for path in paths] if all(isinstance(path, str | os.PathLike) for path in paths) else []

@@ -1,0 +1,68 @@
+"""Opening a state to look at it."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+from tide.algorithms.catalog import resolve
+from tide.engines import engine_for
+from tide.errors import InputError
+from tide.events.table import Traits
+from tide.graph.sampling import Sampling
+from tide.graph.timeline import Census, now
+from tide.graph.views import Graph
+from tide.models import Clock, Model
+from tide.models.clock import LATEST
+from tide.store.files import session_for
+from tide.store.ledger import Ledger
+from tide.store.logs import load_logs
+from tide.store.manifest import Manifest
+from tide.store.settings import model_from, model_recipe
+from tide.store.warmth import load_warm
+
+
+def open_graph(path: Any, model: Model | str | None = None, spark: Any = None) -> Graph:
+    """The graph that a state holds, at its own time. `model`, or its label, picks one of several."""
+    spark = session_for([path], spark)
+    ledger, manifest = open_state(path, spark)
+    settings, clock, engine = manifest.settings, clock_of(manifest), engine_for(spark)
+    sampling = Sampling.of(_chosen(manifest, model), clock, settings["samples"] or 1, settings["seed"] or 0)
+    if manifest.due != LATEST:
+        sampling = replace(sampling, before=max(manifest.due, manifest.reached))
+    present = now(clock)
+    with ledger.guard(manifest.number):
+        ledger.verify(manifest)
+        logs = load_logs(ledger, manifest, engine).keep(lambda log: Census.of(log, clock, present), "loading the state")
+    census = Census.total(logs.notes, present)
+    census = replace(census, newest=max(census.newest, manifest.newest))
+    # Katz keeps the state's alpha. Warm files are left, since the next run removes them while this graph lives on.
+    entries = {name: entry | {"files": []} for name, entry in manifest.warm.get(sampling.model.label, {}).items()}
+    inherited = load_warm(ledger, entries, resolve(["katz"]), engine, sampling.sets)
+    return Graph(logs, census, sampling, (manifest.time,), Traits(**manifest.traits), inherited=inherited)
+
+
+def open_state(path: Any, spark: Any) -> tuple[Ledger, Manifest]:
+    ledger = Ledger.at(path, spark)
+    manifest = ledger.latest()
+    if not manifest.partitions:
+        raise InputError(f"There is no state in {ledger.root}: `tide run --state` makes one.")
+    return ledger, manifest
+
+
+def clock_of(manifest: Manifest) -> Clock:
+    return Clock.of(manifest.settings["every"], manifest.settings["timezone"])
+
+
+def _chosen(manifest: Manifest, model: Model | str | None) -> Model:
+    held = ", ".join(manifest.models)
+    if model is None and len(manifest.models) > 1:
+        raise InputError(f"This state has several models, so choose one: {held}.")
+    label = next(iter(manifest.models)) if model is None else model if isinstance(model, str) else model.label
+    if label not in manifest.models:
+        raise InputError(f"This state has no model {label!r}. It has: {held}.")
+    if model is None or isinstance(model, str):
+        return model_from(manifest.models[label])
+    if model_recipe(model) != manifest.models[label]:
+        raise InputError(f"This state's {label} gives other chances than the function of that name now does.")
+    return model

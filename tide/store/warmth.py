@@ -1,0 +1,80 @@
+"""Warm states on disk, with the options that the algorithms chose for themselves, such as Katz's alpha."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from tide.analysis.algorithm import Algorithm
+from tide.analysis.by_set import Start
+from tide.analysis.warm import Warm
+from tide.engines import Engine
+from tide.graph.views import View
+from tide.kernels.lanes import LANES
+from tide.store.columns import packed, unpacked
+from tide.store.files import Named
+from tide.store.ledger import Ledger
+from tide.store.settings import plain
+
+
+def save_warm(
+    ledger: Ledger, attempt: str, views: Sequence[View], algorithms: Sequence[Algorithm], before: dict[str, Any]
+) -> tuple[dict[str, Any], dict[str, int]]:
+    """The manifest's `warm`, and the sizes of the files. An algorithm that was not run keeps just its options."""
+    warm, sizes = dict(before), {}
+    for number, view in enumerate(views):
+        starts = [view.produced[algorithm.lineage] for algorithm in algorithms]
+        prefixes = [f"{attempt}/warm-{number}.{slot}" for slot in range(len(starts))]
+        for blocks in dict.fromkeys(start.blocks for start in starts):
+            mine = {s.algorithm.name: prefix for s, prefix in zip(starts, prefixes, strict=True) if s.blocks is blocks}
+            sizes |= ledger.write(attempt, blocks.map_parts(partial(_tables, mine)))
+        entries = {lineage: entry | {"files": []} for lineage, entry in before.get(view.model.label, {}).items()}
+        for asked, start, prefix in zip(algorithms, starts, prefixes, strict=True):
+            given, used = plain(vars(asked)), plain(vars(start.algorithm))
+            entries[_named(asked)] = {
+                "options": {name: value for name, value in used.items() if value != given.get(name)},
+                "files": sorted(name for name in sizes if name.startswith(f"{prefix}-")),
+            }
+        warm[view.model.label] = entries
+    return warm, sizes
+
+
+def load_warm(
+    ledger: Ledger, entries: dict[str, Any], algorithms: Sequence[Algorithm], engine: Engine, sets: int
+) -> dict[Hashable, Start]:
+    """What a view inherits from one model's entries. The files are read where and when the algorithms start."""
+    known = [(algorithm, entries[_named(algorithm)]) for algorithm in algorithms if _named(algorithm) in entries]
+    owners = {name: algorithm.name for algorithm, entry in known for name in entry["files"]}
+    count = max(n for n in range(1, engine.slots + 1) if sets % n == 0)
+    groups = [[name for name in owners if _set_and_type(name)[0] % count == group] for group in range(count)]
+
+    def states(_: int, files: Iterator[Named]) -> Iterator[Warm]:
+        keys = np.empty(0, np.uint64)
+        for name, table in files:
+            index, dtype = _set_and_type(name)
+            found = unpacked(table["key"], np.uint64)
+            keys = keys if np.array_equal(keys, found) else found  # states that share an array are aligned once
+            yield Warm(owners[name], index, keys, unpacked(table["state"], dtype, LANES))
+
+    blocks = ledger.files.read_tables(engine, ledger.data, groups).map_parts(states)
+    return {a.lineage: Start(replace(a, **entry["options"]), blocks, routed=True) for a, entry in known}
+
+
+def _named(algorithm: Algorithm) -> str:
+    return str(plain(algorithm.lineage))
+
+
+def _tables(prefixes: dict[str, str], partition: int, blocks: Iterator[Any]) -> Iterator[Named]:
+    states = (block for block in blocks if isinstance(block, Warm) and block.name in prefixes and len(block.keys))
+    for number, warm in enumerate(states):
+        name = f"{prefixes[warm.name]}-{partition}.{number}-{warm.index}-{warm.state.dtype}.parquet"
+        yield name, packed({"key": warm.keys, "state": warm.state})
+
+
+def _set_and_type(name: str) -> tuple[int, str]:
+    index, dtype = name.removesuffix(".parquet").split("-")[-2:]
+    return int(index), dtype
