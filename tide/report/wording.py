@@ -85,7 +85,7 @@ def title(name: str) -> str:
 
 def measure_title(measure: str) -> str:
     algorithm, _, own = measure.partition(".")
-    return _MEASURES.get(measure) or f"{title(algorithm)}: {shown(own).replace('_', ' ')}"
+    return _MEASURES.get(measure) or f"{title(algorithm)}: {shown(own).replace('_', ' ')}".removesuffix(": value")
 
 
 def meaning(algorithm: str) -> str:
