@@ -91,7 +91,7 @@ def run(
 
     if not inputs:
         raise InputError("Give the input: files, a folder, kafka://brokers/topic or table:db.name.")
-    chosen = {"analyze": split(analysing.analyze), "options": assignments(analysing.options)}
+    chosen: dict[str, Any] = {"analyze": split(analysing.analyze), "options": assignments(analysing.options)}
     job = Job(
         every=modelling.every,
         models=modelling.models(),

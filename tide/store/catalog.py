@@ -31,7 +31,7 @@ def from_catalog(source: Source, before: Manifest, schedule: Schedule) -> Intake
     """The batches that may be published again are read again, in place of what the state has of them."""
     frame, clock = frame_of(source), schedule.clock
     if not before.partitions:
-        return Intake.of(source.read(frame), table=source.name)
+        return Intake.of(source.read(frame)).having(table=source.name)
     since = schedule.kept_from(before.floor)
     # One batch past --to, whose events show that the last batch is complete.
     until = None if schedule.end is None else clock.start(clock.batch(schedule.end) + 1)

@@ -141,11 +141,14 @@ class Increment:
                 times = schedule.times(sampling, logs, census, first, after)
             reported[label] = sorted(t for t in {*times, *before.reported.get(label, [])} if t >= after.floor)
             if times:
-                warm = load_warm(ledger, before.warm.get(label, {}), report.algorithms, self.engine, sampling.sets)
+                start = load_warm(ledger, before.warm.get(label, {}), report.algorithms, self.engine, sampling.sets)
                 view = History(
-                    logs, census, sampling, tuple(times), traits, report.attributes, warm, plan=self.job.plan
+                    logs, census, sampling, tuple(times), traits, report.attributes, start, plan=self.job.plan
                 )
                 views.append(view)
+        if views and before.out and self.job.out is None:
+            where = before.out.removeprefix("file:")
+            raise InputError(f"This state publishes to {where}. Give --out, or its next batches would go unreported.")
         rows = int(census.counts.sum()) - before.held
         health = self._health(after, intake, rows, late) | {"waiting_rows": census.waiting}
         result = report.stage(views, health, {"late": after.late})
@@ -195,7 +198,7 @@ class Increment:
             after,
             number=after.number + 1,
             sizes={name: after.sizes[name] for name in after.files},
-            out=report.output.url if report.output else None,
+            out=report.output.url if report.output else after.out,
             staged=report.name,
             last_run=result.record,
             latest=result.latest,

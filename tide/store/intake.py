@@ -33,11 +33,11 @@ class Intake:
     replaces_from: int | None = None
 
     @classmethod
-    def of(cls, table: EventTable, files: int = 0, **progress: Any) -> Intake:
+    def of(cls, table: EventTable, files: int = 0) -> Intake:
         counts = table.counts
         health = {"files": files, "skipped_rows": counts.empty + counts.bad}
         health |= {"filtered_rows": counts.filtered + counts.self_loops}
-        progress |= {} if table.layout is None else {"reading": table.layout.to_dict()}
+        progress = {} if table.layout is None else {"reading": table.layout.to_dict()}
         return cls(table if counts.events or any(table.parts.map(len).collect()) else None, progress, health)
 
     def having(self, **progress: Any) -> Intake:
@@ -60,7 +60,7 @@ def from_kafka(source: Source, before: Manifest, skip_lost: bool) -> Intake:
         return pa.table({"value": pa.array(values, pa.large_binary()), "place": places, "kafka_timestamp": stamp})
 
     records = engine_for(source.spark).distribute(spans).map(fetch).keep(description=f"reading {topic.name}")
-    return Intake.of(source.read(Records(records), before.reading), **progress)
+    return Intake.of(source.read(Records(records), before.reading)).having(**progress)
 
 
 def with_batch(seen: list[Any], batch_id: Any) -> list[Any]:

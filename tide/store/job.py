@@ -15,7 +15,6 @@ from tide.algorithms.catalog import resolve
 from tide.analysis.algorithm import Algorithm
 from tide.errors import InputError, TideError
 from tide.events.files import list_files
-from tide.events.summary import suggest_every
 from tide.graph.sampling import Sampling
 from tide.graph.stream import Events
 from tide.graph.views import View
@@ -152,7 +151,7 @@ class Job:
             raise InputError("Give --at for one time, or --from and --to for a range, but not both.")
         for name, least in (("keep", 1), ("top", 0)):
             value = getattr(self, name)
-            if value is not None and not (isinstance(value, Integral) and value >= least):
+            if value is not None and not (isinstance(value, Integral) and int(value) >= least):
                 raise InputError(f"--{name} must be a whole number from {least}, not {value!r}.")
         if self.plan not in ("auto", "set", "block"):
             raise InputError(f"--plan must be auto, set or block, not {self.plan!r}.")
@@ -170,15 +169,16 @@ class Job:
 
     def _samplings(self, source: Source) -> list[Sampling]:
         if self.every is None:
-            every = "1h" if source.kind in ("kafka", "table") else suggest_every(source.read(source.given))
-            raise InputError(f"--every is required: give the length of a batch, such as --every {every}.")
+            if source.kind in ("kafka", "table") or self.state is not None:  # which may hold far too much to look at
+                raise InputError("--every is required: give the length of a batch, such as --every 1h.")
+            Events(source.read(source.given)).clock(None)
         given = source.given
         timezone = given.traits.timezone if isinstance(given, Events) else source.reading.get("timezone") or "UTC"
         clock = Clock.of(self.every, timezone)
         for name, value in (("--at", self.at), ("--from", self.start), ("--to", self.end)):
             if value is not None:
                 clock.parse(value, name)
-        models = self.models if isinstance(self.models, list | tuple) else [self.models]
+        models: Sequence[Any] = self.models if isinstance(self.models, list | tuple) else [self.models]
         samplings = [Sampling.of(model, clock, self.samples, self.seed) for model in models or [Decay()]]
         labels = [sampling.model.label for sampling in samplings]
         for label in {label for label in labels if labels.count(label) > 1}:

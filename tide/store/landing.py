@@ -29,7 +29,9 @@ def from_files(
         for path, file in before.items()
     }
     versions = {path: (file.size, _stamp(file)) for path, file in files.items()}  # taken before any is read
-    new, touched, skipped = [], [], []
+    new: list[str] = []
+    touched: list[str] = []
+    skipped: list[str] = []
     for path, version in versions.items():
         old = before.get(path)
         if old and not old.gone and version == (old.size, old.stamp):

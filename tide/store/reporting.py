@@ -56,7 +56,9 @@ class Report:
             "keep": job.keep,
             "attributes": attributes and [f"{field.name}: {field.type}" for field in attributes.table.schema],
         }
-        self._displaced = self.output and self.output.displaced(self.settings, job.overwrite, job.state is None)
+        self._displaced = (
+            self.output.displaced(self.settings, job.overwrite, job.state is None) if self.output else None
+        )
 
     @contextmanager
     def staging(self) -> Iterator[None]:
@@ -73,7 +75,9 @@ class Report:
 
     def stage(self, views: Sequence[View], health: dict[str, Any], extra: dict[str, float] | None = None) -> Result:
         """Analyse the views, of which there are none if nothing is new. `extra` measures go in the summary."""
-        job, results, files = self.job, {}, []
+        job = self.job
+        results: Results = {}
+        files: list[str] = []
         rows = None if job.csv is not None else max(job.top, TOP)
         for view in views:
             inform(view.sampling.description)

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from functools import partial
 from operator import itemgetter
 from typing import Any
 
 import pyarrow as pa
 
+from tide.results.blocks import Ranked
 from tide.store.settings import plain
 from tide.store.tables import Results, measures_of
 
@@ -36,12 +38,16 @@ def latest_of(results: Results, rows: int) -> list[dict[str, Any]]:
         time, top = view.moments[-1], {}
         for name, one in scores.items():
             if one.schema is not None:
-                last = one.ranked(rows).flat_map(lambda block, time=time: [block.table] * (block.time == time))
+                last = one.ranked(rows).flat_map(partial(_tables_at, time))
                 top[name] = sorted((row for part in last.collect() for row in part.to_pylist()), key=itemgetter("rank"))
         summary = {measure.measure: measure.mean for measure in measures_of(scores) if measure.time == time}
         facts = {"model": model, "time": view.clock.value(time), "complete": bool(summary["complete"])}
         found.append(facts | {"sampled": view.sampling.sampled, "summary": summary, "top": top})
     return plain(found)
+
+
+def _tables_at(time: int, block: Ranked) -> list[pa.Table]:
+    return [block.table] if block.time == time else []
 
 
 def one_table(results: Results) -> pa.Table:

@@ -25,7 +25,8 @@ def save_warm(
     ledger: Ledger, attempt: str, views: Sequence[View], algorithms: Sequence[Algorithm], before: dict[str, Any]
 ) -> tuple[dict[str, Any], dict[str, int]]:
     """The manifest's `warm`, and the sizes of the files. An algorithm that was not run keeps just its options."""
-    warm, sizes = dict(before), {}
+    warm = dict(before)
+    sizes: dict[str, int] = {}
     for number, view in enumerate(views):
         starts = [view.produced[algorithm.lineage] for algorithm in algorithms]
         prefixes = [f"{attempt}/warm-{number}.{slot}" for slot in range(len(starts))]
