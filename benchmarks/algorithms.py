@@ -70,6 +70,13 @@ def matrix(lane: Lane) -> csr_array:
     return csr_array((np.ones(len(lane.src)), (lane.src, lane.dst)), shape=(len(lane), len(lane)))
 
 
+def rows_as_they_are(lane: Lane) -> csr_array:
+    """Quicker than `matrix`, for the searches that parallel edges do not disturb."""
+    indptr = lane.src.searchsorted(np.arange(len(lane) + 1, dtype=np.int32)).astype(np.int32)
+    weight = np.ones(len(lane.src)) if lane.weight is None else lane.weight
+    return csr_array((weight, lane.dst, indptr), shape=(len(lane), len(lane)))
+
+
 def networkit(lane: Lane, directed: bool = False, weighted: bool = False) -> Any:
     ends = (lane.src, lane.dst) if directed else (np.minimum(lane.src, lane.dst), np.maximum(lane.src, lane.dst))
     pairs = csr_array((np.ones(len(lane.src)), ends), shape=(len(lane), len(lane))).tocoo()
@@ -107,8 +114,18 @@ def connectivity(case: Case, target: float | None) -> Iterator[Row]:
     def same_hops(lane: Lane, ours: np.ndarray, graph: Any, theirs: np.ndarray) -> bool:
         return np.array_equal(ours, theirs, equal_nan=True)
 
-    yield case.row(tide.components, "SciPy", matrix, weak, same_giant, target)
-    yield case.row(partial(tide.distance, sources=case.source), "SciPy", matrix, hops, same_hops, target)
+    yield case.row(tide.components, "SciPy", rows_as_they_are, weak, same_giant, target)
+    yield case.row(partial(tide.distance, sources=case.source), "SciPy", rows_as_they_are, hops, same_hops, target)
+
+
+def by_weight(case: Case) -> Row:
+    def lengths(graph: Any, lane: Lane) -> np.ndarray:
+        return csgraph.dijkstra(graph, indices=lane.ids.index(case.source).as_py())
+
+    def same(lane: Lane, ours: np.ndarray, graph: Any, theirs: np.ndarray) -> bool:
+        return np.allclose(np.where(np.isnan(ours), np.inf, ours), theirs)
+
+    return case.row(partial(tide.distance, sources=case.source), "SciPy", rows_as_they_are, lengths, same, AS_FAST)
 
 
 def own_program(case: Case) -> Row:
@@ -179,9 +196,10 @@ def rows(large: bool) -> Iterator[Row]:
     yield communities(small)
     yield adapter(Case("simulated, 5k vertices", tide.read(tide.simulate(5000, 5000, 24).events), "1h", few=8))
     if large:
-        middle = Case("200k vertices, 1M edges a sample", tide.read(heavy_tailed(200_000, 200_000, 25)), 1, 32)
-        yield from structure(middle)
-        del middle
+        events, title = heavy_tailed(200_000, 200_000, 25), "200k vertices, 1M edges a sample"
+        yield from structure(Case(title, tide.read(events), 1, 32))
+        events = events.append_column("weight", [np.random.default_rng(0).random(len(events))])
+        yield by_weight(Case(f"{title}, weighted", tide.read(events, weight="weight"), 1, 32))
         steady = Case("1M vertices, 5M edges a sample", tide.read(heavy_tailed(1_000_000, 1_000_000, 25)), 1)
         yield from connectivity(steady, 5)
         yield own_program(steady)

@@ -57,7 +57,9 @@ def assert_own_match_built_in(tables):
 
 def test_options_given_as_text_get_their_types():
     options = {"betweenness.pivots": "8", "distance.sources": "a, 007", "distance.weight": "no", "katz.alpha": "1e-3"}
-    betweenness, distance, top = resolve("betweenness,distance,top_probability", options | {"top_probability.of": "katz"})
+    betweenness, distance, top = resolve(
+        "betweenness,distance,top_probability", options | {"top_probability.of": "katz"}
+    )
     assert (betweenness.pivots, distance.sources, distance.weight, top.of.alpha) == (8, ("a", "007"), False, 0.001)
 
 
@@ -107,21 +109,31 @@ def test_every_algorithm_runs_from_the_command_line(folder, model):
     assert_own_match_built_in(tables)
 
 
-@pytest.mark.parametrize(("model", "view"), [(tide.Decay(0.7), "graph"), (tide.Window(3), "history")], ids=repr)
+@pytest.mark.parametrize(
+    ("model", "view"),
+    [(tide.Decay(0.7), "graph"), pytest.param(tide.Window(3), "history", marks=pytest.mark.services)],
+    ids=repr,
+)
 def test_no_result_depends_on_the_engine(spark, model, view):
     frame = random_events(text=True, weighted=True, vertices=60)
     names = ["degree", *BUILT_IN.keys() - {"degree", "expected_degree", "katz", "spread"}]
     options = {"distance.sources": "v7", "pagerank.sources": "v7", "refine.error": "0.03"}
     here, there = (
-        tide.analyze(getattr(tide.read(frame, weight="weight", spark=on), view)(model, every=1, samples=32), names, options)
+        tide.analyze(
+            getattr(tide.read(frame, weight="weight", spark=on), view)(model, every=1, samples=32), names, options
+        )
         for on in (None, spark)
     )
     for name in names:
         tables = [scores[name].to_pandas() for scores in (here, there)]
         if name == "pagerank":
-            tables = [t.drop(columns="rank").sort_values([k for k in ORDER if k in t], ignore_index=True) for t in tables]
+            tables = [
+                t.drop(columns="rank").sort_values([k for k in ORDER if k in t], ignore_index=True) for t in tables
+            ]
         pd.testing.assert_frame_equal(*tables, obj=name, atol=1e-5 if name == "pagerank" else 1e-12)
-        summaries = (scores[name].summary.sort_values(["time", "measure"], ignore_index=True) for scores in (here, there))
+        summaries = (
+            scores[name].summary.sort_values(["time", "measure"], ignore_index=True) for scores in (here, there)
+        )
         pd.testing.assert_frame_equal(*(s[s["measure"] != "pagerank.iterations"] for s in summaries), obj=name)
 
 
@@ -134,6 +146,7 @@ def test_a_users_module_reaches_executors_and_its_exceptions_come_back(spark, fo
     assert 'return graph.nodes["nobody at all"]' in "".join(traceback.format_exception(caught.value))
 
 
+@pytest.mark.services
 def test_a_program_from_a_notebook_cell_runs_on_spark_and_raises_its_own_error(spark):
     cell = {"__name__": "__main__", "tide": tide}
     exec(

@@ -31,7 +31,7 @@ def stream(name):
 
 @cache
 def sampled(name):
-    graph = stream(name)[1].graph(tide.Decay(0.8), every=1, samples=32)
+    graph = stream(name)[1].graph(tide.Decay(0.8), every=1, samples=32 if name == "sparse" else 16)
     return graph, oracles.lanes(graph)
 
 

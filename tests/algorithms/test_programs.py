@@ -74,6 +74,11 @@ def test_integer_hops_add_to_infinity_and_ignore_weights():
     assert ours.drop(columns="low").equals(theirs.drop(columns="low"))
 
 
+def test_intervals_follow_the_size_of_a_programs_values():
+    table = Walks(alpha=1e-6)(tide.read(random_events()).graph(every=1)).top(3)
+    assert (table["high"] < 1.2 * table["mean"]).all()
+
+
 def test_a_state_that_stays_infinite_is_shown_so():
     class Plain(Hops):
         partial = None

@@ -103,8 +103,11 @@ class Mapped(Algorithm):
                 values[numbers, index], scored = scores, True
             for name, value in named.items():
                 measures.setdefault(name, np.full(LANES, np.nan))[index] = value
-        # Nothing is known of what one event adds to a user's value, so intervals are not widened by it.
-        return Outcome(values if scored or not measures else None, measures, unit=0.0)
+        if measures and not scored:
+            return Outcome(None, measures)
+        # What one event adds is not known, so the mean size of a value stands for it.
+        sizes = np.abs(values[np.isfinite(values) & (values != 0)])
+        return Outcome(values, measures, unit=float(sizes.mean()) if len(sizes) else 0.0)
 
     def answer(self, lane: Lane) -> Answer:
         """Call the function on one sample."""

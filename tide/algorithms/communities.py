@@ -19,7 +19,7 @@ from tide.graph.networkit import networkit_graph, networkit_threads
 from tide.graph.pairs import Pairs
 from tide.graph.views import View
 from tide.kernels.lanes import LANES, unpack
-from tide.kernels.pairs import keep_inside, modularity
+from tide.kernels.pairs import condense, keep_inside, modularity
 from tide.kernels.shuffling import shuffled
 from tide.results.estimates import Estimates, Moments
 
@@ -133,12 +133,14 @@ class Communities(Algorithm):
         stop_if_abandoned()
         if not len(weight):
             return np.arange(size)
+        # Up to resolution 1, a leaf always gains by joining its neighbour, so that Louvain need not see it.
+        numbers, low, high, weight = condense(low, high, weight, size, self.resolution <= 1)
         scaled = np.ldexp(weight, -np.frexp(weight.max())[1])  # PLM squares the total
         with networkit_threads(1):
-            graph = networkit_graph(size, low, high, scaled, directed=False)
+            graph = networkit_graph(int(numbers.max()) + 1, low, high, scaled, directed=False)
             found = PLM(graph, refine=True, gamma=self.resolution, par="none").run().getPartition()
             found.compact(useTurbo=True)
-        return np.fromiter(found.getVector(), np.int64, size)
+        return np.fromiter(found.getVector(), np.int64)[numbers]
 
 
 def _leaders(groups: np.ndarray, present: np.ndarray, degree: np.ndarray, order: np.ndarray) -> np.ndarray:

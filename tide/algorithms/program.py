@@ -163,7 +163,10 @@ class VertexProgram(Algorithm):
             iteration = iterate(self, bulk, warm if self.warm else None)
             self.finish(iteration)
         values = self.shown(iteration.state, bulk.present) if isinstance(bulk, BulkSet) else iteration.state
-        return Outcome(values, {"iterations": iteration.steps}, warm=iteration.state if self.warm else None)
+        # What one event adds is not known, so a float state's mean size stands for it.
+        sizes = (iteration.mass / np.maximum(bulk.sizes, 1))[np.isfinite(iteration.mass)]
+        unit = float(sizes.mean()) if self.dtype is float and sizes.size else 1.0
+        return Outcome(values, {"iterations": iteration.steps}, warm=iteration.state if self.warm else None, unit=unit)
 
     def shown(self, values: np.ndarray, present: np.ndarray) -> np.ndarray:
         """Rows of the final state as values: an integer infinity as a real one, or as NaN if the result is partial."""

@@ -40,7 +40,10 @@ def refine(
     True
     """
     view, inner = view_and_algorithm(graph, algorithm)
-    return run_one(view, Refine(inner, k, error, max_samples))
+    scores = run_one(view, Refine(inner, k, error, max_samples))
+    if view.engine.spark and any(row.measure == "refine.met" and not row.mean for row in scores.measures):
+        notice(f"The top {k} are not within {error:.2%} after {max_samples:,} samples: raise max_samples.")
+    return scores
 
 
 @dataclass(frozen=True)

@@ -125,30 +125,3 @@ class Tally:
 
 def _in_order(sets: dict[int, Any]) -> list[Any]:
     return [sets[index] for index in sorted(sets)]
-
-
-def exact_blocks(
-    algorithm: Algorithm, aggregate: Aggregate, present: np.ndarray, outcome: Outcome, form: Form
-) -> Iterator[Ranked | Measure]:
-    """Under an exact model each lane is a time of its own, and nothing is averaged."""
-    for lane, time in enumerate(aggregate.times):
-        for name, values in outcome.measures.items():
-            yield Measure.exact(time, f"{algorithm.name}.{name}", values[lane] if np.ndim(values) else values)
-        if outcome.values is None:
-            continue
-        roster = aggregate.memo(
-            ("roster", form.text_ids, lane),
-            lambda: form.roster(aggregate).where(present & (1 << lane) != 0),  # noqa: B023
-        )
-        rows = roster.numbers
-        columns = {name: values[rows, lane] for name, values in outcome.columns.items()}
-        columns |= {name: form.ids(aggregate, columns[name]) for name in algorithm.vertex_columns if name in columns}
-        if algorithm.partial:
-            columns[algorithm.partial] = 1.0 - np.isnan(outcome.values[rows, lane])
-        estimates = Estimates.exact(outcome.values[rows, lane], columns)
-        if outcome.stderr is not None:
-            estimates = Estimates.normal(estimates.mean, outcome.stderr[rows, lane], columns)
-        if form.samples:
-            columns["samples"] = pa.FixedSizeListArray.from_arrays(estimates.mean, 1)
-            estimates = replace(estimates, columns=columns)
-        yield form.ranked(algorithm, time, estimates, Roster(np.arange(len(rows)), roster.ids))

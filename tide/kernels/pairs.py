@@ -4,6 +4,8 @@ import numpy as np
 
 from tide.kernels.compiling import kernel
 
+_BUSY = 255  # neighbours, beyond which vertices count as equally busy
+
 
 @kernel
 def merge_lane(
@@ -50,3 +52,42 @@ def keep_inside(src: np.ndarray, dst: np.ndarray, mask: np.ndarray, groups: np.n
         for lane in range(groups.shape[1]):
             same |= (groups[src[i], lane] == groups[dst[i], lane]) << lane
         out[i] = mask[i] & same
+
+
+@kernel
+def condense(
+    low: np.ndarray, high: np.ndarray, weight: np.ndarray, size: int, fold: bool
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Each vertex's new number, busiest first, and the pairs in those. With `fold`, a leaf joins its neighbour."""
+    degree, host = np.zeros(size, np.int32), np.arange(size)
+    for i in range(len(weight)):
+        degree[low[i]] += 1
+        degree[high[i]] += 1
+    for i in range(len(weight) if fold else 0):
+        if degree[high[i]] == 1:
+            host[high[i]] = low[i]
+        elif degree[low[i]] == 1:
+            host[low[i]] = high[i]
+    starts, numbers = np.zeros(_BUSY + 2, np.int64), np.empty(size, np.int64)
+    for v in range(size):
+        starts[_BUSY - min(degree[v], _BUSY) + 1] += host[v] == v
+    for tier in range(_BUSY + 1):
+        starts[tier + 1] += starts[tier]
+    for v in range(size):
+        tier = _BUSY - min(degree[v], _BUSY)
+        numbers[v] = starts[tier]
+        starts[tier] += host[v] == v
+    for v in range(size):
+        host[v] = numbers[host[v]]
+    room, count, loops = len(weight) + size, 0, np.zeros(size)
+    src, dst, amounts = np.empty(room, np.int64), np.empty(room, np.int64), np.empty(room)
+    for i in range(len(weight)):
+        src[count], dst[count], amounts[count] = host[low[i]], host[high[i]], weight[i]
+        if src[count] == dst[count]:
+            loops[src[count]] += weight[i]
+        else:
+            count += 1
+    for v in range(size):
+        src[count], dst[count], amounts[count] = v, v, loops[v]
+        count += loops[v] != 0
+    return host, src[:count], dst[:count], amounts[:count]
