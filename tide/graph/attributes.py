@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -24,17 +23,10 @@ class Attributes:
     @classmethod
     def of(cls, table: pa.Table) -> Attributes:
         """From a table whose ids are in a column named `vertex` or `id`, or else in its first."""
-        table = table.select([i for i, name in enumerate(table.column_names) if not name.startswith("__index_level_")])
-        if not table.num_columns:
-            raise InputError("The attributes have no columns: the first, or one named vertex or id, must have the ids.")
         names = [name.lower() for name in table.column_names]
         position = next((names.index(name) for name in ("vertex", "id") if name in names), 0)
         table = table.filter(table.column(position).is_valid())
-        ids = table.column(position)
-        if pa.types.is_floating(ids.type):  # as pandas makes of integers with gaps
-            with suppress(pa.ArrowInvalid):
-                ids = ids.cast(pa.int64())
-        ids = ids.cast(TEXT)
+        ids = table.column(position).cast(TEXT)
         vertices, (codes,) = Vertices.empty().extend([ids])
         for row in np.flatnonzero(codes != np.arange(1, len(codes) + 1))[:1]:
             raise InputError(f"The attributes have more than one row for the vertex {ids[row].as_py()!r}.")
