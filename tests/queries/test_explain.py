@@ -118,3 +118,12 @@ def test_what_is_kept_goes_with_the_scores():
     graph = graph.advance()
     gc.collect()
     assert gone() is None
+
+
+def test_the_sender_of_a_fifth_of_a_top_sanremo_score_comes_first(data):
+    source = data / "sanremo/Sanremo2016_final-activity.txt.gz"
+    scores = tide.degree(tide.read(source).graph(tide.Snapshot(), every="1h"))
+    largest = scores.explain(scores.top(100)).groupby("vertex").head(1).nlargest(1, "fraction").iloc[0]
+    senders = pd.read_csv(source, sep=" ", header=None).set_index(1).loc[largest["vertex"], 0].value_counts(True)
+    assert (largest["source"], largest["fraction"]) == (senders.index[0], pytest.approx(senders.iloc[0]))
+    assert 0.2 < largest["fraction"] < 0.25

@@ -16,7 +16,7 @@ from tests.streams import random_events
 def check(graph, pairs, **options):
     aggregate, *samples = networks(graph, **options)
     lengths = [dict(nx.all_pairs_shortest_path_length(sample)) for sample in samples]
-    found = records(tide.path(graph, pd.DataFrame(pairs), **options))
+    found = records(tide.path(graph, pd.DataFrame(pairs), examples=True, **options))
 
     def likelihood(way):
         return math.prod(sum(sample.has_edge(*edge) for sample in samples) for edge in pairwise(way))

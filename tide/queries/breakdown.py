@@ -24,11 +24,12 @@ from tide.engines.threads import in_threads
 from tide.graph.aggregate import Aggregate
 from tide.graph.bulk import BulkSet, count_lanes
 from tide.graph.log import Log
+from tide.graph.pieces import stable_order
 from tide.graph.vertices import NOBODY, TEXT
 from tide.graph.views import Graph
 from tide.kernels import layout, listing
 from tide.models import Decay, Snapshot
-from tide.queries.index import DST, SIDES, SRC, Index, count_samples
+from tide.queries.index import DST, SRC, Index, count_samples, in_set
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,47 +64,51 @@ class Breakdown:
         sets = sets if len(aggregate) else range(0)
         solved = in_threads(lambda number: _solve(algorithm, aggregate.bulk(number)), sets, len(sets))
         for number, (passes, jump) in zip(sets, solved, strict=True):
-            masks = _in_set(wide, number).copy()
+            masks = in_set(wide, number).copy()
             for end in ends:
                 listing.add_passed(senders[end], masks, passes, passed[end])
             jumps[aggregate.codes] += jump
         return cls(algorithm, index, None, passed, jumps if isinstance(algorithm, PageRank) else None, 0 in sets)
 
-    def parts(self, text: str) -> pa.Table:
-        """`source, kind, age, part, events, mask` for each event of a vertex, and for its jump, which has no source."""
-        index, algorithm, code = self.index, self.algorithm, self.index.code(text)
+    def parts(self, ids: list[str], first: int) -> pa.Table:
+        """`number, source, kind, age, part, events` and the wide mask, for each event of the vertices that are numbered
+        from `first`, and for each one's jump, which has no source."""
+        index, algorithm, codes = self.index, self.algorithm, self.index.codes(ids)
         direction = index.way(algorithm.direction)
         indptr, events = index.events(direction)
-        events = events[indptr[code] : indptr[code + 1]]
-        ends = index.ends.take(events, axis=0)
-        events, ends = events[ends[:, DST] != NOBODY], ends[ends[:, DST] != NOBODY]
-        sources, masks, ages = ends[:, SRC] ^ ends[:, DST] ^ code, index.masks_of(events), self._ages(events)
+        sizes = indptr[codes + 1] - indptr[codes]
+        numbers = np.repeat(np.arange(len(codes)), sizes)
+        events = events[np.arange(len(numbers)) + (indptr[codes] - np.cumsum(sizes) + sizes)[numbers]]
+        edges = index.ends[events, DST] != NOBODY
+        numbers, events = numbers[edges], events[edges]
+        src, dst = index.ends.take(events, axis=0).T
+        sources, masks, ages = src ^ dst ^ codes[numbers], index.masks_of(events), self._ages(events)
         if self.passed is not None:
-            part = self.passed[(sources != ends[:, SRC]).astype(int), events] / index.samples
+            part = self.passed[(sources != src).astype(int), events] / index.samples
         elif algorithm.distinct:
-            part = _count_first(sources, masks, index) / index.samples
+            part = _count_first(numbers.searchsorted(np.arange(len(codes) + 1)), sources, masks, index) / index.samples
         else:
             part = self.decay.chance(ages, index.sampling.clock) if self.decay else count_samples(masks) / index.samples
-            part *= np.where(sources == code, len(set(SIDES[direction])), 1)
+            part[(src == dst) & (direction == "both")] *= 2
         if algorithm.weight:
             part *= index.column("weight", events)
-        columns = {
-            "source": index.ids.take(sources),
-            "kind": pa.array(index.kinds, TEXT).take(np.ascontiguousarray(index.column("kind", events))),
-            "age": ages,
-            "part": part,
-            "events": np.full(len(events), int(self.counts)),
-        }
+        kinds = pa.array(index.kinds, TEXT).take(index.column("kind", events))
+        columns = {"number": first + numbers, "source": index.ids.take(sources), "kind": kinds, "age": ages}
+        columns |= {"part": part, "events": np.full(len(events), int(self.counts))}
         table = pa.table(columns | {f"mask {w}": masks[:, w] for w in range(index.words)})
-        if self.jumps is None or not self.jumps[code]:
+        if self.jumps is None:
             return table
-        jump = {"part": self.jumps[code] / index.samples, "events": 0} | {f"mask {w}": 0 for w in range(index.words)}
-        return pa.concat_tables([table, pa.Table.from_pylist([jump], table.schema)])
+        numbers = np.flatnonzero(self.jumps[codes])
+        columns = {name: pa.nulls(len(numbers), table[name].type) for name in table.column_names[:4]}
+        columns |= {name: np.zeros(len(numbers), table[name].type.to_pandas_dtype()) for name in table.column_names[4:]}
+        jumps = {"number": first + numbers, "part": self.jumps[codes[numbers]] / index.samples}
+        return pa.concat_tables([table, pa.table(columns | jumps)])
 
     def _ages(self, events: np.ndarray) -> np.ndarray:
-        clock = self.index.sampling.clock
-        starts, batches = clock.runs(self.index.column("time", events[::-1]))
-        return np.repeat(clock.batch(self.index.time - 1) - batches, np.diff(starts))[::-1]
+        clock, order, ages = self.index.sampling.clock, stable_order(events), np.empty(len(events), np.int64)
+        starts, batches = clock.runs(self.index.column("time", events[order]))
+        ages[order] = np.repeat(clock.batch(self.index.time - 1) - batches, np.diff(starts))
+        return ages
 
 
 def break_down(graph: Graph, algorithm: Any) -> Parts[Breakdown]:
@@ -140,15 +145,11 @@ def _solve(algorithm: Any, bulk: BulkSet) -> tuple[np.ndarray, Any]:
     return np.divide(passed, out, out=passed, where=out > 0), jumps
 
 
-def _in_set(masks: np.ndarray, number: int) -> np.ndarray:
-    return masks.view(np.uint16)[:, 1 + number]
-
-
-def _count_first(sources: np.ndarray, masks: np.ndarray, index: Index) -> np.ndarray:
+def _count_first(rows: np.ndarray, sources: np.ndarray, masks: np.ndarray, index: Index) -> np.ndarray:
     """In how many samples each event is the newest with its source, which is the one that a distinct degree counts."""
-    first, row, seen = np.zeros_like(masks), np.array([0, len(masks)]), np.zeros(len(index.vertices), np.uint16)
+    first, seen = np.zeros_like(masks), np.zeros(len(index.vertices), np.uint16)
     for number in range(index.sampling.sets):
-        mask = _in_set(masks, number).copy()
-        layout.drop_parallel(row, sources, mask.copy(), seen, mask)
-        _in_set(first, number)[:] = mask
+        mask = in_set(masks, number).copy()
+        layout.drop_parallel(rows, sources, mask.copy(), seen, mask)
+        in_set(first, number)[:] = mask
     return count_samples(first)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -24,9 +24,10 @@ from tide.graph.views import Graph, History
 from tide.queries import asking
 from tide.queries.breakdown import Breakdown, break_down
 from tide.queries.index import count_samples
+from tide.queries.requests import share_out
 
 BY = ("source", "kind", "age")
-# For the scores that are still in use: the last time asked about, and a history's graph at it.
+# For the scores that are still in use: the graph at the last time that was asked about, and its parts.
 _kept: WeakKeyDictionary[Scores, tuple[Graph, Parts[Breakdown]]] = WeakKeyDictionary()
 
 
@@ -44,37 +45,41 @@ def explain(scores: Scores, vertex: Any, *, by: Any = "source", at: Any = None) 
     >>> tide.degree(events.graph(every=1)).explain("c")[["source", "part", "fraction"]].values.tolist()
     [['a', 3.0, 0.75], ['b', 1.0, 0.25]]
     """
-    return find_parts(scores, vertex, [by], at)[0].frame()
-
-
-def find_parts(scores: Scores, vertex: Any, groupings: list[Any], at: Any = None) -> list[asking.Answer]:
-    """An answer for each way of grouping the parts."""
     if not isinstance(scores, Scores):
         raise InputError(f"explain takes scores, as from tide.katz(graph), not {type(scores).__name__}.")
     require_explainable(scores.algorithm)
-    groupings = list(map(as_grouping, groupings))
-    graph, breakdowns = _kept.get(scores, (None, None))
-    time = _time(scores, at)
-    if graph is None or graph.moments[0] != time:
-        view, breakdowns = scores.view, None
-        graph = view[view.moments.index(time)] if isinstance(view, History) else view  # type: ignore[assignment]
-    assert graph is not None
+    grouping, graph = as_grouping(by), _graph_at(scores, at)
     (ids,) = asking.askable(graph, [asking.texts(vertex)], None)
-    if breakdowns is None:
+    return find_parts(scores, graph, ids, [grouping])[0].frame()
+
+
+def find_parts(scores: Scores, graph: Graph, ids: list[str], groupings: list[tuple[str, ...]]) -> list[asking.Answer]:
+    """For known vertices of the graph at one of the scores' times: an answer for each way of grouping the parts."""
+    kept, breakdowns = _kept.get(scores, (None, None))
+    if breakdowns is None or kept is not graph:
         _kept[scores] = graph, (breakdowns := break_down(graph, scores.algorithm))
-    asked = pa.array(ids, TEXT).cast(graph.id_type)
-    summers = max(1, min(len(ids), graph.engine.slots))
+    asked, shares = pa.array(ids, TEXT).cast(graph.id_type), share_out(len(ids), graph.engine)
 
-    def address(breakdown: Breakdown) -> Iterator[tuple[int, tuple[int, pa.Table]]]:
-        for number, text in enumerate(ids):
-            yield number * summers // len(ids), (number, breakdown.parts(text))
+    def address(breakdown: Breakdown) -> list[tuple[int, pa.Table]]:
+        return [(target, breakdown.parts(ids[share], share.start)) for target, share in enumerate(shares)]
 
-    parts, totals = breakdowns.flat_map(address).exchange(summers), _reported(scores, time, asked)
-    exact = isinstance(scores.algorithm, Degree)
-    sampled = graph.sampling.sampled and scores.name != "expected_degree"
+    parts, totals = breakdowns.flat_map(address).exchange(len(shares)), np.full(len(ids), np.nan)
+    if not isinstance(scores.algorithm, Degree):
+        rows = reported(scores, graph, ids)
+        totals = rows["mean"].take(pc.index_in(asked, rows["vertex"].cast(asked.type))).to_numpy()
     jumps = isinstance(scores.algorithm, PageRank)
-    sums = [_Sum(by, asked, totals, exact, jumps, graph.samples * sampled, graph.attributes) for by in groupings]
-    return [asking.Answer(parts.map_parts(each.tables), each.empty.schema) for each in sums]
+    samples = 1 if scores.name == "expected_degree" else graph.samples
+    sums = [_Sum(by, asked, totals, jumps, samples, graph.attributes) for by in groupings]
+    return [asking.Answer(parts.map_parts(each.tables), each.schema) for each in sums]
+
+
+def reported(scores: Scores, graph: Graph, ids: list[str]) -> pa.Table:
+    """The rows of some vertices in the scores at a graph's time."""
+    assert scores.schema is not None
+    time, wanted = graph.moments[0], pa.array(ids, TEXT).cast(scores.schema.field("vertex").type)
+    tables = scores.ranked().filter(lambda block: block.time == time).map(lambda block: block.table)
+    found = tables.map(lambda table: table.take(pc.indices_nonzero(pc.is_in(table["vertex"], wanted)))).collect()
+    return pa.concat_tables(found or [scores.schema.empty_table()])
 
 
 def require_explainable(algorithm: Any) -> None:
@@ -91,69 +96,56 @@ def as_grouping(by: Any) -> tuple[str, ...]:
 
 @dataclass(frozen=True, eq=False)
 class _Sum:
-    """Adds up the parts of each asked vertex's events. `samples` is 0 where none are drawn."""
+    """Adds up the parts of the events. `totals` has the reported score of each asked vertex, if it was iterated."""
 
     by: tuple[str, ...]
     asked: pa.Array
     totals: np.ndarray
-    exact: bool
     jumps: bool
     samples: int
     attributes: Attributes | None
 
     @property
-    def empty(self) -> pa.Table:
-        types = {"source": self.asked.type, "kind": TEXT, "age": pa.int64(), "part": pa.float64()}
-        return self._table(0, pa.schema(types | {"events": pa.int64(), "mask 0": pa.uint64()}).empty_table())
+    def schema(self) -> pa.Schema:
+        types = dict.fromkeys(("number", "age", "events"), pa.int64()) | {"source": self.asked.type, "kind": TEXT}
+        return self._table(pa.schema(types | {"part": pa.float64(), "mask 0": pa.uint64()}).empty_table()).schema
 
-    def tables(self, _: int, blocks: Iterator[tuple[int, pa.Table]]) -> Iterator[pa.Table]:
-        arrived: dict[int, list[pa.Table]] = {}
-        for number, table in blocks:
-            arrived.setdefault(number, []).append(table)
-        for number in sorted(arrived):
-            yield self._table(number, pa.concat_tables(arrived[number]).combine_chunks())
+    def tables(self, _: int, blocks: Iterator[pa.Table]) -> Iterator[pa.Table]:
+        yield self._table(pa.concat_tables(blocks).combine_chunks())
 
-    def _table(self, number: int, parts: pa.Table) -> pa.Table:
-        group = np.zeros(len(parts), np.int64)
+    def _table(self, parts: pa.Table) -> pa.Table:
+        group = parts["number"].to_numpy()
         for name in self.by:
             coded = parts[name].combine_chunks().dictionary_encode("encode")
-            group = pa.array(group * len(coded.dictionary) + coded.indices.to_numpy()).dictionary_encode().indices
-            group = group.to_numpy().astype(np.int64)
+            pairs = pa.array(group * len(coded.dictionary) + coded.indices.to_numpy())
+            group = pairs.dictionary_encode().indices.to_numpy().astype(np.int64)
         order = stable_order(group)
         starts = np.flatnonzero(np.diff(group[order], prepend=-1))
         part, events = (np.add.reduceat(parts[name].to_numpy()[order], starts) for name in ("part", "events"))
         words = [parts[name].to_numpy() for name in parts.column_names if name.startswith("mask")]
         held = count_samples(np.stack([np.bitwise_or.reduceat(word[order], starts) for word in words], axis=1))
-        total = part.sum()
-        if total and not self.exact and not np.isnan(self.totals[number]):
-            # The scores were solved again, to within `tol` of those that were reported.
-            part, total = part * (self.totals[number] / total), self.totals[number]
-        keys = parts.take(order[starts])
-        jump = keys["source"].is_null().to_numpy()
-        columns = {"vertex": self.asked.take(np.full(len(part), number)), **{name: keys[name] for name in self.by}}
-        columns |= {"part": part, "fraction": pa.array(part / (total or np.nan), from_pandas=True), "events": events}
-        columns["share"] = pa.array(held / (self.samples or 1), mask=jump)
+        keys = parts.select(["number", *BY]).take(order[starts])
+        numbers, jump = keys["number"].to_numpy(), keys["source"].is_null().to_numpy()
+        total = np.bincount(numbers, part)[numbers]
+        fraction = part / np.where(total == 0, np.nan, total)
+        # An iterated score was solved again, to within `tol` of the one that was reported.
+        part = np.where(np.isnan(fraction * self.totals[numbers]), part, fraction * self.totals[numbers])
+        columns = {"number": numbers, "vertex": self.asked.take(numbers), **{name: keys[name] for name in self.by}}
+        columns |= {"part": part, "fraction": pa.array(fraction, from_pandas=True), "events": events}
+        columns["share"] = pa.array(held / self.samples, mask=jump)
         table = pa.table(columns | ({"jump": jump} if self.jumps else {}))
         largest = [] if self.by == ("age",) else [("part", "descending")]
-        table = table.sort_by(largest + [(name, "ascending") for name in self.by])
-        return asking.with_attributes(table, "source", self.attributes if "source" in self.by else None)
+        table = table.sort_by([("number", "ascending"), *largest, *((name, "ascending") for name in self.by)])
+        attributes = self.attributes if "source" in self.by else None
+        return asking.with_attributes(table.drop_columns("number"), "source", attributes)
 
 
-def _time(scores: Scores, at: Any) -> int:
-    clock, moments = scores.view.clock, scores.view.moments
-    time = moments[-1] if at is None else clock.parse(at, "at")
-    if time not in moments:
-        nearest = min(moments, key=lambda moment: abs(moment - time))
+def _graph_at(scores: Scores, at: Any) -> Graph:
+    view, clock = scores.view, scores.view.clock
+    time = view.moments[-1] if at is None else clock.parse(at, "at")
+    if time not in view.moments:
+        nearest = min(view.moments, key=lambda moment: abs(moment - time))
         raise InputError(f"There are no scores at {clock.show(time)}. The nearest are at {clock.show(nearest)}.")
-    return time
-
-
-def _reported(scores: Scores, time: int, asked: pa.Array) -> np.ndarray:
-    """The scores of the asked vertices, or NaN where there is no row."""
-
-    def look(block: Any) -> np.ndarray:
-        rows = block.table.filter(pc.is_in(block.table["vertex"], asked.cast(block.table["vertex"].type)))
-        return rows["mean"].take(pc.index_in(asked.cast(rows["vertex"].type), rows["vertex"])).to_numpy()
-
-    found = scores.ranked().filter(lambda block: block.time == time).map(look).collect()
-    return np.fmax.reduce([np.full(len(asked), np.nan), *found])
+    if scores in _kept and _kept[scores][0].moments == (time,):
+        return _kept[scores][0]
+    return view[view.moments.index(time)] if isinstance(view, History) else cast(Graph, view)

@@ -15,6 +15,7 @@ from tide.graph.sampling import Held
 from tide.graph.vertices import NOBODY, TEXT
 from tide.kernels import hashing, listing
 from tide.kernels.lanes import LANES
+from tide.kernels.sampling import draw_masks, prefixes
 
 T = TypeVar("T")
 Kinds = tuple[str, ...] | None  # None is every kind
@@ -40,10 +41,10 @@ class Index:
         self.ends = np.stack([self.piece.src[self.rows], self.piece.dst[self.rows]], axis=1)
         self.masks = np.zeros((len(self.rows) * self.sampling.sampled, self.words), np.uint64)
         if self.sampling.sampled:
-            held = Held(self.piece.take(self.rows), np.arange(len(self.rows)), held.levels)
-            self.masks[:, 0] = listing.AGGREGATE
-            for index in range(self.sampling.sets):
-                self.masks.view(np.uint16)[:, 1 + index] = self.sampling.masks(held, index)
+            self.masks[:, 0], keys, drawn = listing.AGGREGATE, self.piece.key[self.rows], np.empty(len(self.rows), "u2")
+            for number, salt in enumerate(self.sampling.salts):
+                draw_masks(keys, held.levels, salt, prefixes(), drawn)
+                in_set(self.masks, number)[:] = drawn
         self.reads: list[tuple[Direction, np.ndarray]] | None = None
         self._memo: dict[Hashable, Any] = {}
 
@@ -55,16 +56,6 @@ class Index:
     def memo(self, key: Hashable, compute: Callable[[], T]) -> T:
         """Something derived from this index. Two threads may both compute it, and then both get the same one."""
         return self._memo[key] if key in self._memo else self._memo.setdefault(key, compute())
-
-    def borrow(self, key: Hashable, make: Callable[[], T]) -> T:
-        """Scratch space that no other thread has. Clean it and `give_back` it, and the next question makes none."""
-        try:
-            return self.memo(key, list).pop()
-        except IndexError:
-            return make()
-
-    def give_back(self, key: Hashable, scratch: Any) -> None:
-        self._memo[key].append(scratch)
 
     def way(self, direction: Direction) -> Direction:
         """In an undirected graph every direction is `both`."""
@@ -142,6 +133,11 @@ class Index:
         events = np.empty(np.cumsum(indptr, out=indptr)[-1], np.uint32)
         listing.deal(self.ends, first, last, wanted, indptr.copy(), events)
         return indptr, events
+
+
+def in_set(masks: np.ndarray, number: int) -> np.ndarray:
+    """A view of one bulk set's part of wide masks."""
+    return masks.view(np.uint16)[:, 1 + number]
 
 
 def count_samples(masks: np.ndarray) -> np.ndarray:

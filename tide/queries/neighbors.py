@@ -12,8 +12,8 @@ from tide.graph.aggregate import Direction
 from tide.graph.attributes import Attributes
 from tide.graph.views import Graph
 from tide.queries import asking
-from tide.queries.index import Index, Kinds, count_samples
-from tide.queries.walk import Walk, every_sample
+from tide.queries.index import Index, Kinds
+from tide.queries.walk import Walker
 
 
 def neighbors(
@@ -51,7 +51,8 @@ def find_neighbors(graph: Graph, vertex: Any, hops: int, direction: Any, kinds: 
 def _answer(
     hops: int, direction: Direction, kinds: Kinds, attributes: Attributes | None, index: Index, *starts: np.ndarray
 ) -> pa.Table:
-    found = [_near(index, question, hops, direction, kinds) for question in np.stack(starts, axis=1).tolist()]
+    with Walker.of(index) as walker:
+        found = [_sorted(index, walker.near(index, own, hops, direction, kinds)) for own in np.stack(starts, axis=1)]
     codes, counts, *distances = np.concatenate([np.empty((2 + len(starts), 0), np.int64), *found], axis=1)
     sizes = np.array([each.shape[1] for each in found], np.int64)
     columns = {name: index.ids.take(own.repeat(sizes)) for name, own in zip(("vertex", "other"), starts, strict=False)}
@@ -60,27 +61,8 @@ def _answer(
     return asking.with_attributes(pa.table(columns | {"share": counts / index.samples}), "neighbor", attributes)
 
 
-def _near(index: Index, starts: list[int], hops: int, direction: Direction, kinds: Kinds) -> np.ndarray:
-    """The codes of those near all the starts, in how many samples, and their hops from each start, as rows."""
-    lanes = every_sample(index)
-    walks = [Walk(index, start, direction, kinds, lanes) for start in starts]
-    for walk in walks:
-        for _ in range(hops):
-            walk.plan(lanes)
-            if not walk.step():
-                break
-    nearest = [walk.nearest() for walk in walks]
-    codes = np.concatenate([level[nearest[0][level] == hop] for hop, (level, _) in enumerate(walks[0].levels)])[1:]
-    masks = walks[0].seen.take(codes, axis=0)
-    for walk, start in zip(walks[1:], starts[1:], strict=True):
-        masks &= walk.seen.take(codes, axis=0)
-        shared = masks.any(axis=1) & (codes != start)
-        codes, masks = codes[shared], masks[shared]
-    found = np.array([codes, count_samples(masks), *(own[codes] for own in nearest)], np.int64)
-    for walk in walks:
-        walk.close()
-    # One sort of packed numbers is many times faster than a sort by three keys, and they fit unless hops are absurd.
-    far = found[2:].sum(axis=0) * (index.samples + 1) - found[1]
-    packs = int(far.max(initial=0)) < 1 << 31
-    order = np.argsort(far << 32 | index.order[codes]) if packs else np.lexsort((index.order[codes], far))
-    return found.take(order, axis=1)
+def _sorted(index: Index, found: np.ndarray) -> np.ndarray:
+    """One sort of packed numbers is many times faster than a sort by two keys, and they fit unless hops are vast."""
+    far, ids = found[2:].sum(axis=0) * (index.samples + 1) - found[1], index.order[found[0]]
+    packs = far.max(initial=0) < 1 << 31
+    return found.take(np.argsort(far << 32 | ids) if packs else np.lexsort((ids, far)), axis=1)

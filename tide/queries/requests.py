@@ -9,13 +9,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from itertools import count, pairwise
+from itertools import count
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from tide.engines import Parts
+from tide.engines import Engine, Parts
 from tide.events.table import Traits
 from tide.graph.aggregate import Aggregate
 from tide.graph.log import Log
@@ -100,12 +100,11 @@ def answer_by_requests(
 ) -> tuple[Parts[pa.Table], pa.Schema]:
     """The answers, in the order of the questions, and their schema."""
     rounds, logs = _Rounds(answering, graph.sampling, graph.moments, graph.traits), graph.logs
-    size, partitions = len(vertices[0]), logs.count
-    cuts, dealt = np.linspace(0, size, max(1, min(size, graph.engine.slots)) + 1).astype(int), []
-    for number, (start, stop) in enumerate(pairwise(cuts)):
-        ids = [pa.array(column[start:stop], TEXT).cast(graph.id_type) for column in vertices]
+    partitions, dealt = logs.count, []
+    for number, share in enumerate(share_out(len(vertices[0]), graph.engine)):
+        ids = [pa.array(column[share], TEXT).cast(graph.id_type) for column in vertices]
         log = Log(graph.traits.directed, Vertices.empty().extend(ids)[0])
-        dealt.append(_Asker(number, ids, [column[start:stop] for column in more], log))
+        dealt.append(_Asker(number, ids, [column[share] for column in more], log))
     arrived: Parts[Any] = graph.engine.distribute(dealt)
     for hop in count():
         askers = arrived.map_parts(rounds.attempt).keep(_schema, f"questions, hop {hop}")
@@ -115,6 +114,12 @@ def answer_by_requests(
         replies = logs.beside(requests.exchange(partitions)).map_parts(rounds.reply)
         arrived = askers.beside(replies.exchange(len(dealt)))
     return askers.map(lambda asker: asker.answer), askers.notes[0]
+
+
+def share_out(questions: int, engine: Engine) -> list[slice]:
+    """The questions of each task, of which there is at least one."""
+    tasks = max(1, min(questions, engine.slots))
+    return [slice(questions * task // tasks, questions * (task + 1) // tasks) for task in range(tasks)]
 
 
 def _schema(asker: _Asker) -> pa.Schema | None:

@@ -1,63 +1,93 @@
-"""A breadth-first walk from one vertex, in all samples at once."""
+"""Walks from one or two vertices, in all samples at once."""
 
 from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cached_property
 
 import numpy as np
 
 from tide.graph.aggregate import Direction
 from tide.kernels import walks
 from tide.kernels.lanes import LANES
+from tide.kernels.listing import AGGREGATE
 from tide.queries.index import Index, Kinds
 
+_BACK: dict[Direction, Direction] = {"out": "in", "in": "out", "both": "both"}
+_FIRST_ROOM = 1 << 14  # rows of a trail, which grows whenever a walk needs more
 
-class Walk:
-    """`levels[h]` has the vertices that are h hops away in some lane, and those lanes; `seen` has all of a vertex's.
 
-    Its arrays of one item for each vertex are borrowed from the index, and `close` gives them back as zeros. So a
-    walk costs what it touches, and threads may walk at once.
-    """
+class Walker:
+    """The space that one thread's walks in a graph work in. Each leaves it clean, and so costs only what it touches."""
 
-    def __init__(self, index: Index, start: int, direction: Direction, kinds: Kinds, lanes: np.ndarray) -> None:
-        self.index, self.direction, self.links = index, direction, index.links(direction, kinds)
-        size = len(index.vertices)
-        self.seen, self._places = index.borrow(
-            Walk, lambda: (np.zeros((size, index.words), np.uint64), np.zeros(size, np.uint32))
+    def __init__(self, size: int, samples: int, words: int) -> None:
+        self._size, self._samples, self._words = size, samples, words
+        bits = (((1 << samples) - 1) << LANES).to_bytes(8 * words, "little")
+        self._every_sample, self._with_aggregate = np.frombuffer(bits * 2, np.int64).reshape(2, words).copy()
+        self._with_aggregate[0] |= int(AGGREGATE)
+        self._distances = np.empty((samples + 2, 3), np.int64)
+        self._scratch = *np.zeros((3, words), np.int64), np.zeros((2, 64 * words), np.int64)
+        self._make_room(_FIRST_ROOM)
+
+    @classmethod
+    @contextmanager
+    def of(cls, index: Index) -> Iterator[Walker]:
+        """One that no other thread has. It is kept for the next question, unless this one is cut short."""
+        idle: list[Walker] = index.memo(cls, list)
+        try:
+            walker = idle.pop()
+        except IndexError:
+            walker = cls(len(index.vertices), index.samples, index.words)
+        yield walker
+        idle.append(walker)
+
+    def near(self, index: Index, starts: np.ndarray, hops: int, direction: Direction, kinds: Kinds) -> np.ndarray:
+        """As rows: the codes of those near all the starts, in how many samples, and their hops from each start."""
+        links, hops = index.links(direction, kinds), min(int(hops), self._size)
+        count = self._run(lambda: walks.near(links, starts, hops, self._every_sample, self._space, self._found))
+        self._note(index, [direction] * len(starts))
+        return self._found[: 2 + len(starts), :count]
+
+    def search(self, index: Index, source: int, target: int, direction: Direction, kinds: Kinds) -> list[list[int]]:
+        """Each distance between two vertices, how many samples have it, and the first lane that has it."""
+        links, lanes = (index.links(direction, kinds), index.links(_BACK[direction], kinds)), self._with_aggregate
+        count = self._run(
+            lambda: walks.search(links, source, target, lanes, self._space, self._scratch, self._distances)
         )
-        self.seen[start] = lanes
-        self.levels = [(np.array([start], np.uint32), lanes[None].copy())]
-        index.note(direction, self.levels[0][0])
+        self._note(index, [direction, _BACK[direction]])
+        return self._distances[:count].tolist()
 
-    def plan(self, alive: np.ndarray) -> int:
-        """Make ready to step in the lanes `alive`, and say how many links that will take."""
-        vertices, lanes = np.empty_like(self.levels[-1][0]), np.empty_like(self.levels[-1][1])
-        count, self._work = walks.narrow(self.links[0], self.levels[-1], alive, (vertices, lanes))
-        self._frontier = vertices[:count], lanes[:count]
-        return self._work
+    def likeliest(
+        self, index: Index, distance: int, lane: int, direction: Direction, kinds: Kinds
+    ) -> tuple[np.ndarray, int]:
+        """The best path in one of the lanes that the last `search` gave, and how many samples hold it."""
+        links = index.links(direction, kinds), index.links(_BACK[direction], kinds)
+        way = np.empty(distance + 1, np.uint32)
+        return way, walks.likeliest(links, lane, self._space, (self._doubts, index.order), self._best, way)
 
-    def step(self) -> int:
-        """Take the planned step, and count the vertices of the new level."""
-        self.index.note(self.direction, self._frontier[0])
-        room = min(self._work, len(self.seen))
-        vertices, lanes = np.empty(room, np.uint32), np.zeros((room, self.index.words), np.uint64)
-        count = walks.step(self.links, self._frontier, self.seen, self._places, (vertices, lanes))
-        self.levels.append((vertices[:count], lanes[:count]))
+    @cached_property
+    def _best(self) -> np.ndarray:
+        return np.zeros((self._size, walks.HELD + self._words), np.int64)
+
+    @cached_property
+    def _doubts(self) -> np.ndarray:
+        """Links are independent, so the likeliest path has the least sum of these."""
+        return np.rint(65536 * np.log(self._samples / np.arange(self._samples + 1).clip(1))).astype(np.int64)
+
+    def _run(self, walk: Callable[[], int]) -> int:
+        while (count := walk()) < 0:
+            self._make_room(4 * self._space[1].shape[1])
         return count
 
-    def visited(self) -> np.ndarray:
-        """The vertices of all the levels, in which one may come again."""
-        return np.concatenate([vertices for vertices, _ in self.levels])
+    def _make_room(self, rows: int) -> None:
+        marks = np.zeros((self._size, 1 + 2 * self._words), np.int64)
+        self._space = marks, np.empty((2, rows, walks.MASK + self._words), np.int64), np.zeros((2, 2), np.int64)
+        self._found = np.empty((4, min(rows, self._size) + 1), np.int64)
 
-    def nearest(self) -> np.ndarray:
-        """By code, the first level of each vertex that has been reached. No step may follow this."""
-        for hops in reversed(range(len(self.levels))):
-            self._places[self.levels[hops][0]] = hops
-        return self._places
-
-    def close(self) -> None:
-        walks.clear(self.visited(), self.seen, self._places)
-        self.index.give_back(Walk, (self.seen, self._places))
-
-
-def every_sample(index: Index) -> np.ndarray:
-    """The wide mask of all the samples, without the aggregate graph's bit."""
-    return np.frombuffer((((1 << index.samples) - 1) << LANES).to_bytes(8 * index.words, "little"), np.uint64).copy()
+    def _note(self, index: Index, directions: list[Direction]) -> None:
+        """A walk rests on the rows of the vertices that it has stepped from. Its start is fetched in any case."""
+        _, trail, spans = self._space
+        for side, direction in enumerate(directions if index.reads is not None else []):
+            rows = trail[side, : spans[side, 0]]
+            index.note(direction, np.append(rows[rows[:, walks.MASK :].any(axis=1), 0], trail[side, 0, walks.VERTEX]))
