@@ -94,14 +94,13 @@ def coverage(estimated, truth):
 def test_intervals_cover(request, name, every):
     events = tide.read(request.getfixturevalue("data") / name if name else tide.simulate(5000, 500).events)
     truths = tide.analyze(events.graph(every=every, samples=4096, seed=1), ["katz", "pagerank"])
-    for samples in (16, 96):
+    for samples in (16, 32, 96):
         graph = events.graph(every=every, samples=samples)
         shares = [
             coverage(tide.degree(graph), tide.expected_degree(graph)),
             coverage(tide.katz(graph, alpha=truths["katz"].algorithm.alpha), truths["katz"]),
             coverage(tide.pagerank(graph), truths["pagerank"]),
         ]
-        print(name, samples, shares)
         assert min(shares) >= 0.93
 
 
