@@ -39,6 +39,11 @@ class Components(Algorithm):
     def bounds(self, view: View) -> tuple[float, float]:
         return 0.0, 1.0
 
+    def for_blocks(self) -> Algorithm | None:
+        from tide.algorithms.block_reach import BlockComponents
+
+        return BlockComponents(**vars(self)) if type(self) is Components else None
+
     def run(self, bulk: BulkSet, warm: np.ndarray | None) -> Outcome:
         exact = not bulk.aggregate.sampling.sampled
         return component_outcome(self.roots(bulk), bulk.present, bulk.aggregate.order, labelled=exact)

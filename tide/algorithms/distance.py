@@ -55,6 +55,11 @@ class Distance(Algorithm):
     def wanted_rows(self) -> Any:
         return _AGAINST[self.direction] if self.weight else self.direction
 
+    def for_blocks(self) -> Algorithm | None:
+        from tide.algorithms.block_reach import BlockDistance
+
+        return BlockDistance(**vars(self))
+
     def run(self, bulk: BulkSet, warm: np.ndarray | None) -> Outcome:
         start = source_lanes(bulk, self.sources)
         if self.weight:

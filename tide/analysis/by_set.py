@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import reduce
-from itertools import pairwise
 from typing import Any
 
-import numpy as np
-import pyarrow as pa
-
 from tide.analysis.algorithm import Algorithm
+from tide.analysis.handover import Run, Sink, Start, joined, small, sunk
+from tide.analysis.plans import stretched
 from tide.analysis.tally import Form, Tally
 from tide.analysis.task import Step, Task
 from tide.analysis.warm import Warm
@@ -19,46 +17,22 @@ from tide.engines import Parts
 from tide.graph.log import Log
 from tide.graph.views import Graph, View
 from tide.notices import progress
-from tide.results.blocks import Measure, Ranked
+from tide.results.blocks import Ranked
 
-Sink = Callable[[Ranked], Ranked | None]
-
-
-@dataclass(frozen=True, eq=False)
-class Start:
-    """What a run hands on: the algorithm as it was run, and `blocks` among which are its `Warm` states.
-
-    Set i is in partition `i % blocks.count` if they are `routed`.
-    """
-
-    algorithm: Algorithm
-    blocks: Parts[Any]
-    routed: bool = False
-
-
-@dataclass(frozen=True, eq=False)
-class Heading:
-    """What the driver hears of a table."""
-
-    name: str
-    schema: pa.Schema
-
-
-@dataclass(frozen=True, eq=False)
-class Run:
-    """The blocks that have the `Ranked` tables, the small blocks, and where the warm states are."""
-
-    blocks: Parts[Any]
-    notes: list[Any]
-    warm: Parts[Any]
-    routed: bool
+__all__ = ["Start", "run_by_set"]
 
 
 def run_by_set(
-    view: View, algorithms: Sequence[Algorithm], starts: Sequence[Start], form: Form, sink: Sink | None
-) -> Run:
-    tasks = _tasks(view, algorithms, form)
-    groups = view.sampling.sets // len(tasks[0].sets)
+    view: View,
+    algorithms: Sequence[Algorithm],
+    starts: Sequence[Start],
+    form: Form,
+    sink: Sink | None,
+    stretches: int,
+    groups: int,
+) -> dict[str, Run]:
+    """Each task takes one of `stretches` of the times and one of `groups` of the sets."""
+    tasks = _tasks(view, algorithms, form, stretches, groups)
     inputs = _shipped(view, tasks, any(algorithm.reads_log for algorithm in algorithms))
     inputs = inputs.beside(*_warm(starts, len(tasks), groups))
     local = not view.engine.spark
@@ -67,31 +41,28 @@ def run_by_set(
 
     def work(index: int, blocks: Iterator[Any]) -> Iterator[Any]:
         task, given = tasks[index], list(blocks)
-        log, warm = Log.merge([b for b in given if isinstance(b, Log)]), [b for b in given if isinstance(b, Warm)]
+        log = Log.merge([block for block in given if isinstance(block, Log)])
+        warm = joined(block for block in given if isinstance(block, Warm))
         del given
         with progress(f"{names} under {task.sampling.model.label}", len(task.frames) if local else 0) as tick:
-            yield from _sunk(task.run(log, warm, built, tick), sink if groups == 1 else None)
+            yield from sunk(task.run(log, map(warm.pop, list(warm)), built, tick), sink if groups == 1 else None)
 
     description = f"{names} up to {view.clock.show(view.moments[-1])}"
-    done = inputs.map_parts(work).keep(_small, description)
-    if groups == 1:
-        return Run(done, list(done.notes), done, len(tasks) == 1)
-    merged = _merged(done, algorithms, view.moments).map_parts(lambda _, blocks: _sunk(blocks, sink))
-    merged = merged.keep(_small, f"ranking {description}")
-    return Run(merged, [*done.notes, *merged.notes], done, len(tasks) == groups)
+    done, warm = inputs.map_parts(work).split(lambda block: isinstance(block, Warm), 2, small, description)
+    notes = list(done.notes)
+    if groups > 1:
+        done = _merged(done, algorithms, view.moments).map_parts(lambda _, blocks: sunk(blocks, sink))
+        done = done.keep(small, f"ranks of {description}")
+        notes += done.notes
+    return {algorithm.name: Run(done, notes, Start(algorithm, warm, stretches == 1)) for algorithm in algorithms}
 
 
-def _tasks(view: View, algorithms: Sequence[Algorithm], form: Form) -> list[Task]:
-    """Split by time first, which repeats no work, and then by set."""
-    sampling, slots = view.sampling, view.engine.slots
+def _tasks(view: View, algorithms: Sequence[Algorithm], form: Form, stretches: int, groups: int) -> list[Task]:
+    sampling = view.sampling
     steps = tuple(Step(algorithm, algorithm.bounds(view), algorithm.needs_whole(view)) for algorithm in algorithms)
-    frames = sampling.frames(view.moments)
-    stretches = max(1, min(slots, len(frames) // 2))
-    groups = max(n for n in range(1, max(1, slots // stretches) + 1) if sampling.sets % n == 0)
-    cuts = np.linspace(0, len(frames), stretches + 1).astype(int)
     return [
-        Task(steps, sampling, view.traits, form, frames[a:b], range(group, sampling.sets, groups), b == len(frames))
-        for a, b in pairwise(cuts)
+        Task(steps, sampling, view.traits, form, frames, range(group, sampling.sets, groups), number == stretches)
+        for number, frames in enumerate(stretched(sampling.frames(view.moments), stretches), 1)
         for group in range(groups)
     ]
 
@@ -141,15 +112,3 @@ def _merged(blocks: Parts[Any], algorithms: Sequence[Algorithm], times: Sequence
             yield from reduce(Tally.merge, parts).finish()
 
     return blocks.flat_map(address).exchange(count).map_parts(finish)
-
-
-def _sunk(blocks: Iterator[Any], sink: Sink | None) -> Iterator[Any]:
-    for block in blocks:
-        if (block := sink(block) if sink and isinstance(block, Ranked) else block) is not None:
-            yield block
-
-
-def _small(block: Any) -> Any:
-    if isinstance(block, Ranked):
-        return Heading(block.name, block.table.schema)
-    return block if isinstance(block, Measure | Algorithm) else None

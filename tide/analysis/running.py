@@ -10,7 +10,10 @@ from functools import reduce
 import numpy as np
 
 from tide.analysis.algorithm import Algorithm
-from tide.analysis.by_set import Heading, Run, Sink, Start, run_by_set
+from tide.analysis.by_block import run_by_block
+from tide.analysis.by_set import run_by_set
+from tide.analysis.handover import Heading, Run, Sink, Start
+from tide.analysis.plans import Plan, choose, split
 from tide.analysis.scores import Scores
 from tide.analysis.tally import Form
 from tide.errors import InputError
@@ -45,18 +48,19 @@ def run(
     form = Form(keep, text_ids, samples, view.attributes)
     starts = {a.name: view.inherited[a.lineage] for a in algorithms if a.lineage in view.inherited}
     bound = [a.bind(view, starts[a.name].algorithm if a.name in starts else None) for a in algorithms]
-    pending, lineages, scores = _scouted(view, bound), {a.name: a.lineage for a in algorithms}, {}
+    plan = choose(view, bound)
+    pending, lineages, scores = _scouted(view, bound, plan), {a.name: a.lineage for a in algorithms}, {}
     while pending:
-        done = run_by_set(view, pending, [starts[a.name] for a in pending if a.name in starts], form, sink)
-        again = []
+        runs, again = _runs(view, pending, starts, form, sink, plan), []
         for algorithm in pending:
+            done = runs[algorithm.name]
             final, agreed = _settled(algorithm, done)
             if not agreed:
                 again.append(final)
                 continue
             if algorithm.name in starts:
                 final.announce(starts[algorithm.name].algorithm)
-            view.produced[lineages[algorithm.name]] = Start(final, done.warm, done.routed)
+            view.produced[lineages[algorithm.name]] = replace(done.start, algorithm=final)
             scores[algorithm.name] = _scores(view, final, done)
         pending = again
     return {name: scores[name] for name in names}
@@ -66,13 +70,25 @@ def run_one(view: View, algorithm: Algorithm) -> Scores:
     return run(view, [algorithm])[algorithm.name]
 
 
+def _runs(
+    view: View, algorithms: list[Algorithm], starts: dict[str, Start], form: Form, sink: Sink | None, plan: Plan
+) -> dict[str, Run]:
+    runs: dict[str, Run] = {}
+    if some := [a for a in algorithms if a.name not in plan.by_block]:
+        warm = [starts[a.name] for a in some if a.name in starts]
+        runs |= run_by_set(view, some, warm, form, sink, plan.stretches, plan.groups)
+    if some := [a for a in algorithms if a.name in plan.by_block]:
+        runs |= run_by_block(view, some, [starts[a.name] for a in some if a.name in starts], form, sink, plan.blocks)
+    return runs
+
+
 def _settled(algorithm: Algorithm, done: Run) -> tuple[Algorithm, bool]:
     """The options that suit every set and time, and whether all were run with them."""
     used = {note for note in done.notes if isinstance(note, Algorithm) and note.name == algorithm.name}
     return reduce(lambda a, b: a.reconcile(b), used, algorithm), len(used) <= 1
 
 
-def _scouted(view: View, algorithms: list[Algorithm]) -> list[Algorithm]:
+def _scouted(view: View, algorithms: list[Algorithm], plan: Plan) -> list[Algorithm]:
     """Try tentative options on one set at a few times, so that a long history seldom has to be run twice."""
     tentative = [algorithm for algorithm in algorithms if algorithm.tentative]
     if not tentative or len(view.sampling.frames(view.moments)) < 3:
@@ -82,8 +98,9 @@ def _scouted(view: View, algorithms: list[Algorithm]) -> list[Algorithm]:
     spread = view.moments[:: -math.ceil(2 * len(view.moments) / count)]
     times = tuple(sorted(ends.intersection(view.moments).union(spread)))
     scout = History(view.logs, census, replace(view.sampling, sets=1), times, view.traits)
-    done = run_by_set(scout, tentative, [], Form(keep=0), None)
-    return [_settled(algorithm, done)[0] for algorithm in algorithms]
+    stretches, groups = split(scout, min(plan.stretches, len(scout.sampling.frames(times))))
+    runs = _runs(scout, tentative, {}, Form(keep=0), None, replace(plan, stretches=stretches, groups=groups))
+    return [_settled(a, runs[a.name])[0] if a.tentative else a for a in algorithms]
 
 
 def _scores(view: View, algorithm: Algorithm, done: Run) -> Scores:

@@ -219,7 +219,8 @@ class SparkParts(Parts[T]):
             frames.checkpoint() if folder else frames.rdd().localCheckpoint()
         lease = cache_lease(context, frames.rdd(), folder)
         try:
-            run_job(context, description, frames.count)  # counting in the JVM spares reading the blocks back
+            # Counting in the JVM spares reading the blocks back.
+            run_job(context, description, frames.count, self.count)
         except BaseException:
             lease.end()  # now, since a notebook keeps the traceback, and with it the lease
             raise
