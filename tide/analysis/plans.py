@@ -92,7 +92,7 @@ class Size:
 
     @property
     def vertices(self) -> float:
-        return min(getattr(self.view.census, "vertices", math.inf), 2 * self.edges)
+        return min(self.view.census.vertices, 2 * self.edges)
 
     def by_set(self, stretches: int, groups: int) -> float:
         view, clock, algorithms = self.view, self.view.clock, self.algorithms

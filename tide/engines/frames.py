@@ -5,12 +5,15 @@ PySpark's own serializer copies each array several times, and makes one record o
 
 from __future__ import annotations
 
+import io
 import pickle
 import struct
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 from pyspark import cloudpickle
 from pyspark.serializers import Serializer, read_int
 
@@ -61,6 +64,23 @@ class KeyedFrames(Serializer):
             del block
 
 
+class _Pickler(cloudpickle.CloudPickler):
+    """A slice of an Arrow array would otherwise take all of that array with it."""
+
+    def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, pa.Array) and (size := value.get_total_buffer_size()) > _INLINE:
+            with suppress(pa.ArrowException):  # not every type can be measured
+                if size > 1.25 * value.nbytes:
+                    return pa.concat_arrays([value]).__reduce__()
+        return super().reducer_override(value)
+
+
+def pickled(block: Any, inline: Callable[[pickle.PickleBuffer], bool] | None = None) -> bytes:
+    stream = io.BytesIO()
+    _Pickler(stream, 5, inline).dump(block)
+    return stream.getvalue()
+
+
 class _Arrival:
     """The buffers of one block, of which the first is its pickle."""
 
@@ -105,7 +125,7 @@ def _write(key: bytes, stamp: Stamp, block: Any, stream: Any) -> None:
             large.append(buffer.raw())
         return small
 
-    buffers = [memoryview(cloudpickle.dumps(block, 5, inline)), *large]
+    buffers = [memoryview(pickled(block, inline)), *large]
     for part, buffer in enumerate(buffers):
         for offset in range(0, len(buffer), FRAME):
             frame = buffer[offset : offset + FRAME]
