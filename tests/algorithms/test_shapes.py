@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 import tide
 from tests.algorithms import oracles
+from tests.streams import random_events
 
 
 def table(scores):
@@ -45,7 +46,10 @@ def test_components_are_labelled_by_their_least_id(edges):
         assert table(scores)["label"].to_dict() == {vertex: min(group) for group in groups for vertex in group}
         assert set(table(scores).query("mean == 1").index) == set(oracles.giant(groups))
         summary = scores.summary.set_index("measure")["mean"]
-        assert summary[[f"{scores.name}.count", f"{scores.name}.giant"]].tolist() == [len(groups), max(map(len, groups))]
+        assert summary[[f"{scores.name}.count", f"{scores.name}.giant"]].tolist() == [
+            len(groups),
+            max(map(len, groups)),
+        ]
 
 
 @pytest.mark.parametrize(("sizes", "wanted"), [((3000, 3001), [0, 1]), ((40, 40), [0.5, 0.5])])
@@ -60,3 +64,30 @@ def test_hits_converges_on_a_long_path():
     wanted = np.sin(np.pi * np.arange(1, 1001) / 1001)
     found = table(tide.hits(path.graph(tide.Snapshot(), every=1)))["mean"]
     np.testing.assert_allclose(found, wanted / wanted.sum(), atol=1e-7)
+
+
+WEIGHED = pytest.mark.parametrize(
+    "algorithm",
+    [tide.hits, tide.communities, lambda graph, **options: tide.distance(graph, 7, **options)],
+    ids=["hits", "communities", "distance"],
+)
+
+
+@WEIGHED
+def test_a_negative_weight_is_refused_unless_weights_are_left_out(algorithm):
+    events = tide.read({"src": [7, 8], "dst": [8, 9], "time": [0, 0], "w": [1, -2]}, weight="w")
+    with pytest.raises(tide.InputError, match="not negative"):
+        algorithm(events.graph(every=1))
+    assert len(table(algorithm(events.graph(every=1), weight=False))) == 3
+
+
+@WEIGHED
+@pytest.mark.parametrize("unit", [2.0**-200, 2.0**200])
+def test_the_unit_of_the_weights_does_not_matter(algorithm, unit):
+    frame = random_events(weighted=True)
+    frame.loc[::5, "weight"] = 0
+    streams = (tide.read(frame.assign(weight=frame["weight"] * by), weight="weight") for by in (1, unit))
+    plain, scaled = (algorithm(events.graph(tide.Window(4), every=1)) for events in streams)
+    factor = unit if plain.name == "distance" else 1
+    np.testing.assert_allclose(table(scaled)["mean"], table(plain)["mean"] * factor)
+    assert table(scaled).filter(["rank", "label"]).equals(table(plain).filter(["rank", "label"]))

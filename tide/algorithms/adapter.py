@@ -6,7 +6,7 @@ import math
 import re
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Set
 from contextlib import nullcontext
-from dataclasses import asdict, dataclass, field, is_dataclass
+from dataclasses import asdict, dataclass, field, fields, is_dataclass
 from numbers import Real
 from typing import Any
 
@@ -89,7 +89,10 @@ class Mapped(Algorithm):
         require(self.library in ("networkx", "scipy", "networkit"), self, "library", libraries)
         require(isinstance(self.missing, Real), self, "missing", "a number or NaN")
         spread = self.processes and self.library != "networkit" and not view.engine.spark
-        return _Pooled(**vars(self) | {"pool": Pool(cores() if spread else 1)})
+        return _Pooled(**self._settings(), pool=Pool(cores() if spread else 1))
+
+    def _settings(self) -> dict[str, Any]:
+        return {option.name: getattr(self, option.name) for option in fields(Mapped)}
 
     def bounds(self, view: View) -> tuple[float, float]:
         return -math.inf, math.inf
@@ -163,7 +166,7 @@ class _Pooled(Mapped):
     pool: Pool = field(kw_only=True, compare=False)
 
     def run(self, bulk: BulkSet, warm: np.ndarray | None) -> Outcome:
-        lane_at, plain = lanes_of(bulk), Mapped(**{key: value for key, value in vars(self).items() if key != "pool"})
+        lane_at, plain = lanes_of(bulk), Mapped(**self._settings())
 
         def answer(index: int) -> tuple[np.ndarray, Answer]:
             stop_if_abandoned()

@@ -74,7 +74,8 @@ def resolve(
     for name, algorithm in algorithms.items():
         for option in (option for option, value in vars(algorithm).items() if value is MISSING):
             raise InputError(f"{name} needs a value for its option {name}.{option}.")
-    return [replace(algorithms[n], **{"of": algorithms[inner[n]]}) if inner.get(n) else algorithms[n] for n in names]
+    wrappers = {name: _with_option(algorithms[name], "of", algorithms[of]) for name, of in inner.items() if of}
+    return [wrappers.get(name, algorithms[name]) for name in names]
 
 
 def _wrapped(name: str, algorithms: dict[str, Any], options: dict[str, Any]) -> str | None:

@@ -134,7 +134,7 @@ def check_types(name: str, code: Code, options: dict[str, Any], dtype: type) -> 
 
 @lru_cache(maxsize=64)
 def _check_types(name: str, code: Code, options: tuple[tuple[str, Any], ...], dtype: type) -> None:
-    own = numba.types.BaseTuple.from_types([kind for _, kind in options], namedtuple("self", dict(options)))  # type: ignore[misc]
+    own = numba.types.BaseTuple.from_types([kind for _, kind in options], namedtuple("self", dict(options)))
     state, vertex = numba.typeof(dtype(0)), numba.typeof(Vertex(0, *[0.0] * (len(Vertex._fields) - 1)))
     for (method, states), function in zip(METHODS.items(), code.functions, strict=True):
         path, line = function.__code__.co_filename, function.__code__.co_firstlineno

@@ -1,6 +1,8 @@
 """Brandes' accumulation of shortest paths in one graph. NetworKit's draws its pivots from a generator that all
 threads share, so that no seed repeats it, and gives no spread."""
 
+from typing import Any
+
 import numpy as np
 
 from tide.kernels.compiling import kernel
@@ -27,7 +29,7 @@ def add_dependencies(
                 if depth[w] == depth[v] + 1:
                     paths[w] += paths[v]
         for v in queue[count - 1 : 0 : -1]:
-            share = 0.0
+            share: Any = 0.0
             for w in ends[indptr[v] : indptr[v + 1]]:
                 if depth[w] == depth[v] + 1:
                     share += onward[w]

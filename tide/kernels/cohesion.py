@@ -51,7 +51,7 @@ def count_triangles(indptr: np.ndarray, ends: np.ndarray, mask: np.ndarray, coun
 
 
 @inline
-def _at_most(degree: np.ndarray, v: int, k: int) -> int:
+def _at_most(degree: np.ndarray, v: int, k: int) -> np.uint16:
     lanes, limit = np.uint16(0), degree.dtype.type(k)
     for lane in range(LANES):
         lanes |= np.uint16(degree[v, lane] <= limit) << lane

@@ -34,7 +34,7 @@ def absorb_defined(values: np.ndarray, sums: np.ndarray) -> None:
         for lane in range(lanes):
             value = np.float64(values[row, lane])
             count += 1.0 if value == value else 0.0
-            value = value if value == value else 0.0
+            value = value if value == value else np.float64(0)
             total += value
             squares += value * value
         sums[0, row] += count
