@@ -12,9 +12,10 @@ from tide.analysis.algorithm import Algorithm, Outcome
 from tide.analysis.block_layout import groups
 from tide.analysis.block_sets import BlockSets, Frame, Scattered
 from tide.analysis.division import Division, Residents, divide, owners
+from tide.analysis.exact import exact_blocks
 from tide.analysis.handover import Run, Sink, Start, joined, small, sunk
 from tide.analysis.sorting import Order, merged
-from tide.analysis.tally import Form, Tally, exact_blocks
+from tide.analysis.tally import Form, Tally
 from tide.analysis.warm import Warm
 from tide.engines import Parts
 from tide.graph.vertices import TEXT
