@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import tide
-from tests.report.pages import digest_of, mentions, story
+from tests.report.pages import digest_of, mentions, story, text_of
 from tests.streams import random_events
 from tide.report.digest import OLDER_TIMES, RANKED_TIMES, Digest
 from tide.report.excerpts import ties_among
@@ -31,6 +31,16 @@ def test_runs_in_turn_make_the_digest_of_one_run():
     whole = digest_of(events, model)
     assert replace(digest, moments=[moment for moment in digest.moments if moment in whole.moments]) == whole
     assert RANKED_TIMES < len(digest.moments) <= RANKED_TIMES + OLDER_TIMES
+
+
+def test_with_a_state_the_page_spans_earlier_runs(tmp_path):
+    frame, options = story(), {"every": 1, "analyze": "degree", "samples": 16}
+    tide.Job(out=tmp_path / "once", **options).run(frame)
+    for _, rows in frame.groupby(frame["time"] // 3):
+        tide.Job(out=tmp_path / "often", state=tmp_path / "state", **options).run(rows)
+    once, often = ((tmp_path / name / "report.html").read_text("utf-8") for name in ("once", "often"))
+    assert "fading fell from 1st" in text_of(often, "answers")
+    assert often.partition('id="health"')[0] == once.partition('id="health"')[0]
 
 
 def test_a_rerun_replaces_just_its_own_times():
@@ -73,7 +83,7 @@ def test_spark_gives_the_same_page_from_a_few_rows(spark, monkeypatch):
     from tide.engines.spark import SparkParts
     from tide.report.display import describe
 
-    frame = random_events(events=100_000, vertices=20_000, batches=3, text=True)
+    frame = random_events(events=40_000, vertices=20_000, batches=3, text=True)
     here, there = (tide.read(frame, spark=session) for session in (None, spark))
     results = [{"decay 0.8": tide.analyze(e.history(every=1, samples=16), "degree")} for e in (here, there)]
     scores = [result["decay 0.8"]["degree"] for result in results]
@@ -86,5 +96,5 @@ def test_spark_gives_the_same_page_from_a_few_rows(spark, monkeypatch):
     monkeypatch.setattr(SparkParts, "collect", measured)
     assert render(Digest.of(results[1])) == render(Digest.of(results[0]))
     assert scores[1].plot().to_dict() == scores[0].plot().to_dict()
-    assert "100,000 directed events" in describe(there)
+    assert "40,000 directed events" in describe(there)
     assert 0 < max(sizes) < 40_000

@@ -1,11 +1,13 @@
 import re
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 import pytest
 
 import tide
 from tests.report.pages import HOSTILE, digest_of, mentions, results_of, story, text_of
+from tests.streams import random_events
 from tide.models import Clock
 from tide.report.digest import Digest
 from tide.report.page import render, write_report
@@ -62,12 +64,18 @@ def test_display_names_are_used_where_there_are_any():
 
 
 def test_health_and_labels():
-    health = {"late_rows": 1200, "skipped_rows": 0, "settings": {"seed": 7, "options": {"katz.alpha": 0.5}}}
+    health = {
+        "late_rows": 1200,
+        "started": "2026-01-02T03:04:05+00:00",
+        "skipped_rows": 0,
+        "settings": {"seed": 7, "options": {"katz.alpha": 0.5}},
+    }
     digest = Digest.of(results_of(tide.read(story()), algorithms="katz"), health, source="in.csv")
     text = text_of(render(digest))
     for wanted in ("in.csv", "Rows that came late: 1,200", "Skipped rows0", "seed7", "katz.alpha = 0.5", "iterations"):
         assert wanted in text
     assert f"Events so far{len(story()):,}" in text
+    assert "2026-01-02 03:04:05 UTC" in text
     assert "Simulated" not in text
     assert "Simulated data" in text_of(render(replace(digest, simulated=True)))
 
@@ -93,6 +101,19 @@ def test_tiny_inputs_make_a_page(times, every):
     page = render(digest_of(events, [tide.Decay(), tide.Snapshot()], every=every))
     assert "b leads." in text_of(page)
     assert not re.search(r"\b(nan|inf)\b", page)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_any_stream_makes_a_page(seed):
+    rng = np.random.default_rng(seed)
+    frame = random_events(seed, rng.choice([3, 40, 400]), rng.choice([2, 9, 200]), rng.choice([2, 9, 90]), seed % 2)
+    frame["time"] = 1_774_700_000 + frame["time"] * rng.choice([1, 3600, 200_000])
+    frame["amount"] = rng.normal(size=len(frame)) * rng.choice([1e-9, 1, 1e22])
+    frame["op"] = rng.choice(["add", "delete"], len(frame), p=[0.8, 0.2])
+    events = tide.read(frame, weight="amount", op="op", undirected=seed % 3 == 0, timezone="Europe/Rome")
+    models = [tide.Decay(0.3), tide.Window("2d"), tide.Snapshot()][seed % 3 :]
+    digest = digest_of(events, models, "degree,components", every=rng.choice(["6h", "1d", "1w"]))
+    assert not re.search(r"\b(nan|inf|None)\b", render(Digest.from_json(digest.to_json())))
 
 
 def test_an_empty_window_makes_a_page():

@@ -53,7 +53,8 @@ def ties_among(view: View, vertices: Sequence[Any]) -> np.ndarray:
     sampling, time, ids, size = view.sampling, view.moments[-1], id_texts(vertices), len(vertices)
 
     def count(log: Log) -> np.ndarray:
-        place, found = np.full(len(log.vertices), -1, np.int16), np.zeros((size, size))
+        place, found = np.full(len(log.vertices), -1, np.int32), np.zeros((size, size))
+        lanes = np.unpackbits(np.arange(1 << 16, dtype=np.uint16).view(np.uint8)).reshape(-1, 16).sum(axis=1)
         place[log.vertices.find(ids)] = np.arange(size)
         place[NOBODY] = -1
         for piece in log.pieces:
@@ -62,10 +63,9 @@ def ties_among(view: View, vertices: Sequence[Any]) -> np.ndarray:
             if not len(piece):
                 continue
             held = sampling.select(piece, (time,))
-            pairs = place[piece.src[held.rows]], place[piece.dst[held.rows]]
+            pairs = place[piece.src[held.rows]] * size + place[piece.dst[held.rows]]
             for index in range(sampling.sets):
-                bits = np.unpackbits(sampling.masks(held, index).view(np.uint8))
-                np.add.at(found, pairs, bits.reshape(-1, 16).sum(axis=1, dtype=float))
+                found += np.bincount(pairs, lanes[sampling.masks(held, index)], size * size).reshape(size, size)
         return found
 
     found = sum(view.logs.map(count).collect(), np.zeros((size, size))) / view.samples

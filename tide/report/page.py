@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -23,6 +24,7 @@ from tide.report.wording import measure_title, number, period, shown, title, whe
 
 _LINES = 4  # leaders in the chart of ranks
 _MOST_CHARTS, _MOST_FACTS = 12, 60
+_ISO = re.compile(r"(\d{4}-\d\d-\d\d)T([\d:.]{8,15})([+-]\d\d:\d\d)")
 _WARNINGS = {"late_rows": "Rows that came late", "skipped_rows": "Rows that were skipped"}
 
 
@@ -92,9 +94,12 @@ def _ranks(found: Findings, vertices: list[str]) -> Chart | None:
 
 
 def _sparks(found: Findings, vertices: list[str]) -> dict[str, str]:
-    last = max(12, 3 * found.digest.look_back)
-    times = [moment.time for moment in found.ranked[-last:]]
-    return {vertex: spark(times, found.trail[-last:], vertex) for vertex in vertices}
+    """Over just the span that the words beside them are about."""
+    if not found.span:
+        return {}
+    span = slice(found.ranked.index(found.span[0]), found.ranked.index(found.span[1]) + 1)
+    times = [moment.time for moment in found.ranked[span]]
+    return {vertex: spark(times, found.trail[span], vertex) for vertex in vertices}
 
 
 def _gauge(digest: Digest, name: str) -> Gauge:
@@ -127,6 +132,8 @@ def _fact(value: Any) -> str:
         value = [f"{key} = {_fact(item)}" for key, item in value.items() if _given(item)]
     if isinstance(value, list | tuple):
         return shown(", ".join(map(_fact, value)))
+    if isinstance(value, str) and (iso := _ISO.fullmatch(value)):
+        return f"{iso[1]} {iso[2]} {iso[3].replace('+00:00', 'UTC')}"
     if isinstance(value, bool):
         return "yes" if value else "no"
     return f"{value:,}" if isinstance(value, int) else number(value) if isinstance(value, float) else shown(value)
