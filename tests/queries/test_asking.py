@@ -27,7 +27,7 @@ def graph():
 @each_question
 @pytest.mark.parametrize("vertex", ["nobody", "None", "07", 8, "", "\udcff"])
 def test_an_unknown_vertex_is_an_error(graph, ask, vertex):
-    with pytest.raises(tide.InputError, match="Unknown vertex .*: no event has such an id.$"):
+    with pytest.raises(tide.InputError, match=r"Unknown vertex .*: no event has such an id\.$"):
         ask(graph, vertex)
 
 

@@ -1,3 +1,5 @@
+import gc
+import weakref
 from collections import Counter
 
 import networkx as nx
@@ -96,7 +98,7 @@ def test_parts_add_up_to_what_a_history_reported_at_each_time(model, algorithm):
             found = scores.explain(1, by=by, at=time)
             assert (found["part"].sum(), found["fraction"].sum()) == pytest.approx((mean, 1), rel=1e-12)
     assert scores.explain(1)["part"].sum() == pytest.approx(mean, rel=1e-12)
-    with pytest.raises(tide.InputError, match="no scores at 99. The nearest are at 12"):
+    with pytest.raises(tide.InputError, match=r"no scores at 99\. The nearest are at 12"):
         scores.explain(1, at=99)
 
 
@@ -109,9 +111,6 @@ def test_ages_follow_the_calendar():
 
 
 def test_what_is_kept_goes_with_the_scores():
-    import gc
-    import weakref
-
     graph = tide.read(random_events()).graph(every=1)
     tide.katz(graph).explain(1), tide.feed(graph, 1), tide.path(graph, 1, 2)
     gone = weakref.ref(graph.aggregate)

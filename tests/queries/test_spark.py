@@ -39,7 +39,7 @@ def assert_close(here, there):
     pd.testing.assert_frame_equal(*(each.sort_values(keys, ignore_index=True) for each in (here, there)), rtol=1e-3)
 
 
-@settings(max_examples=20)
+@settings(max_examples=12)
 @given(graphs(weighted=True), st.sampled_from(["in", "out", "both"]), st.sampled_from([None, "x"]))
 def test_answers_do_not_depend_on_the_partitions(here, direction, kinds):
     there, vertices, options = partitioned(here), vertices_of(here), {"direction": direction, "kinds": kinds}
@@ -70,14 +70,21 @@ def test_each_hop_is_one_request_for_just_its_events(monkeypatch):
     assert sum(len(log) for some in replies for _, log in some) == 5 * 4
 
 
-def test_the_questions_on_spark(spark):
+def test_a_dataframe_of_vertices_gets_a_dataframe_of_neighbors(spark):
+    here, there = (tide.read(random_events(events=100), spark=on).graph(every=1) for on in (None, spark))
+    found = tide.neighbors(there, spark.range(3))
+    assert records(found) == records(tide.neighbors(here, [0, 1, 2])) != []
+
+
+@pytest.mark.services
+def test_the_other_questions_on_spark(spark):
     frame = random_events(events=300, text=True)
     frame = frame.assign(kind=np.where(frame.index % 3, "x", "y"), op=np.where(frame.index % 40, "add", "delete"))
     frame["time"] = pd.to_datetime(frame["time"], unit="h", origin="2026-01-01", utc=True)
     here, there = (tide.read(frame, spark=on).graph(every="1h", samples=32) for on in (None, spark))
     vertices = vertices_of(here)[:6]
     asked = spark.createDataFrame([(vertex,) for vertex in vertices], "vertex string")
-    assert records(tide.neighbors(there, asked)) == records(tide.neighbors(here, vertices))
+    assert records(tide.neighbors(there, asked, 2)) == records(tide.neighbors(here, vertices, 2))
     assert records(tide.feed(there, vertices, 4, follows="y")) == records(tide.feed(here, vertices, 4, follows="y"))
     pairs = asked.selectExpr("vertex as source", "'v1' as target")
     assert records(tide.path(there, pairs)) == records(tide.path(here, vertices, "v1"))

@@ -49,7 +49,7 @@ class Asking:
             raise InputError("A state holds the graph at its own time: for --at, give the input files in its place.")
         if self.inputs:  # as a job's config file has both
             notice("The answer comes from --state, so the input is not read.")
-        graph = open_graph(self.state, modelling and modelling.model(), spark_session(self.master))
+        graph = open_graph(self.state, modelling.model() if modelling else None, spark_session(self.master))
         inform(graph.sampling.description)
         if reading.attributes is None:
             return graph

@@ -35,7 +35,7 @@ def _pop(heap: np.ndarray, size: int) -> int:
 
 
 @inline
-def _item(event: int, opened: int) -> np.uint64:
+def _item(event: np.uint32, opened: int) -> np.uint64:
     return np.uint64(event) << np.uint64(32) | np.uint64(opened)
 
 
@@ -53,7 +53,7 @@ def merge_newest(
     shown = np.zeros(masks.shape[1], np.uint64)
     size = opened = count = 0
     while count < page.shape[1]:
-        event = -1
+        event = np.int64(-1)
         while True:
             while opened < len(followed):
                 vertex = others[starts[reader] + followed[opened]]

@@ -20,7 +20,7 @@ def word(masks: np.ndarray, row: int, w: int) -> np.uint64:
 
 
 @inline
-def samples_in(bits: np.uint64, w: int) -> int:
+def samples_in(bits: np.uint64, w: int) -> np.int64:
     """How many samples word `w` of a wide mask has. LLVM knows this sum of bits, and uses one instruction."""
     x = bits if w else bits & ~AGGREGATE
     x -= (x >> np.uint64(1)) & np.uint64(0x5555555555555555)
@@ -39,7 +39,7 @@ def count_samples(masks: np.ndarray, counts: np.ndarray) -> None:
 
 
 @inline
-def _bucket(key: np.uint64, buckets: int) -> int:
+def _bucket(key: np.uint64, buckets: int) -> np.int64:
     return np.int64((key >> np.uint64(32)) * np.uint64(buckets) >> np.uint64(32))
 
 

@@ -22,7 +22,7 @@ _plain = partial(kernel, _nrt=False)  # these allocate nothing, and counting ref
 
 
 @inline
-def _lowest(bits: int) -> int:
+def _lowest(bits: int) -> np.int64:
     return samples_in(np.uint64((bits & -bits) - 1), 1)
 
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import reduce
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -22,6 +21,7 @@ from tide.queries.index import Index, Kinds
 from tide.queries.requests import Answering, answer_by_requests
 
 _LISTED = 5
+_ONE_ID = (str, int, np.integer)
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +86,7 @@ def require_graph(graph: Any, question: str) -> None:
 
 
 def require_count(value: Any, option: str) -> None:
-    if not (isinstance(value, Integral) and int(value) > 0):
+    if not (isinstance(value, (int, np.integer)) and value > 0):
         raise InputError(f"{option} must be a whole number from 1, not {value!r}.")
 
 
@@ -96,12 +96,14 @@ def require_direction(direction: Any) -> None:
 
 
 def several(given: Any) -> bool:
-    return not isinstance(given, str | int) and (isinstance(given, Iterable) or hasattr(given, "columns"))
+    return not (given is None or isinstance(given, _ONE_ID)) and (
+        isinstance(given, Iterable) or hasattr(given, "columns")
+    )
 
 
 def texts(given: Any) -> list[str]:
     """One id, several, or a DataFrame's column of them, as text."""
-    if isinstance(given, str | int) and not isinstance(given, bool):
+    if isinstance(given, _ONE_ID) and not isinstance(given, bool):
         return [str(given)]
     if hasattr(given, "columns"):
         (ids,) = table_columns(given, 1)

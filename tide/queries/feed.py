@@ -23,7 +23,7 @@ from tide.queries import asking
 from tide.queries.index import Index, Kinds
 
 _CURSOR = struct.Struct(">qQ")  # an event's time and key, which no later event or deletion changes
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_EPOCH, _SPAN = datetime(1970, 1, 1, tzinfo=UTC), np.dtype("m8[us]")
 Place = tuple[int, int] | None
 
 
@@ -99,15 +99,15 @@ class Page:
         return len(self.events)
 
     def __iter__(self) -> Iterator[Post]:
-        index, traits, rows = self.index, self.index.traits, self.index.rows[self.events]
-        ids, times = index.ids.take(self._ends().ravel()).to_pylist(), index.piece.time[rows]
-        if index.sampling.clock.calendar:
-            times = _EPOCH + times.view("m8[us]").astype(object)
-        weights = index.piece.column("weight", rows).tolist() if traits.weighted else repeat(None)
-        kinds = [index.kinds[kind] for kind in index.piece.column("kind", rows).tolist()] if traits.kinded else None
-        shares = (self.counts / index.samples).tolist()
-        fields = zip(ids[::2], ids[1::2], times.tolist(), weights, kinds or repeat(None), shares, strict=False)
-        return map(tuple.__new__, repeat(Post), fields)  # type: ignore[arg-type]
+        index, piece, rows = self.index, self.index.piece, self.index.rows.take(self.events)
+        ids, times = iter(index.id_list(self._ends().ravel())), piece.time.take(rows)
+        moments = map(_EPOCH.__add__, times.view(_SPAN).tolist()) if index.calendar else times.tolist()
+        weights = piece.column("weight", rows).tolist() if index.traits.weighted else repeat(None)
+        kinds = (
+            map(index.kinds.__getitem__, piece.column("kind", rows).tolist()) if index.traits.kinded else repeat(None)
+        )
+        shares = (self.counts / index.samples).tolist() if index.samples > 1 else repeat(1.0)
+        return map(tuple.__new__, repeat(Post), zip(ids, ids, moments, weights, kinds, shares, strict=False))
 
     def __getitem__(self, column: str) -> Any:
         return self.to_pandas()[column]
@@ -155,7 +155,7 @@ class _Feeds:
 
     @classmethod
     def of(cls, index: Index, follows: Kinds, kinds: Kinds) -> _Feeds:
-        return index.memo((cls, follows, kinds), lambda: cls(index, follows, kinds))
+        return index.memo(("feeds", follows, kinds), lambda: cls(index, follows, kinds))
 
     def read(self, index: Index, reader: int, k: int, place: Place) -> np.ndarray:
         """As two rows: the numbers of the first k events after a place, and how many samples show each."""

@@ -35,6 +35,7 @@ class Index:
         self.vertices, self.kinds = aggregate.log.vertices, aggregate.log.kinds
         self.sampling, self.time, self.traits = aggregate.sampling, aggregate.times[0], aggregate.traits
         self.samples = self.sampling.sets * LANES if self.sampling.sampled else 1
+        self.calendar = self.sampling.clock.calendar
         self.words = self.samples // 64 + 1
         held = _in_order(aggregate.held)
         self.piece, self.rows = held.piece, held.rows
@@ -47,11 +48,12 @@ class Index:
                 in_set(self.masks, number)[:] = drawn
         self.reads: list[tuple[Direction, np.ndarray]] | None = None
         self._memo: dict[Hashable, Any] = {}
+        self._codes: dict[str, int] = {}
 
     @classmethod
     def of(cls, aggregate: Aggregate) -> Index:
         """The index of an aggregate graph, which lives as long as that does."""
-        return aggregate.memo(cls, lambda: cls(aggregate))
+        return aggregate.memo("index", lambda: cls(aggregate))
 
     def memo(self, key: Hashable, compute: Callable[[], T]) -> T:
         """Something derived from this index. Two threads may both compute it, and then both get the same one."""
@@ -93,17 +95,25 @@ class Index:
 
     def code(self, text: str) -> int:
         """The code of one id, or `NOBODY`. It is `Vertices.find` without Arrow's calls, which outlast a feed."""
+        if text in self._codes:
+            return self._codes[text]
         data, key = text.encode(errors="replace"), np.empty(1, np.uint64)
         offsets = np.frombuffer(np.array([0, len(data)]).tobytes(), np.int64)
         hashing.text_keys(offsets, np.frombuffer(data, np.uint8), key)
         code = self.vertices.find_keys(key).item()
-        return code if str(self.ids[code].as_py()) == text else NOBODY
+        return self._codes.setdefault(text, code) if code and str(self.ids[code].as_py()) == text else NOBODY
 
     def codes(self, texts: list[str]) -> np.ndarray:
         """The code of each id, or `NOBODY`."""
         if len(texts) > _FEW:
             return self.vertices.find(pa.array(texts, TEXT))
         return np.array([self.code(text) for text in texts], np.uint32)
+
+    def id_list(self, codes: np.ndarray) -> list[Any]:
+        """The ids of a few codes. An integer is its own key, which is far quicker to get than through Arrow."""
+        if self.traits.integer_ids and np.count_nonzero(codes) == len(codes):
+            return self.vertices.keys.take(codes).view(np.int64).tolist()
+        return self.ids.take(codes).to_pylist()
 
     @cached_property
     def ids(self) -> pa.Array:

@@ -34,7 +34,7 @@ class Walker:
     @contextmanager
     def of(cls, index: Index) -> Iterator[Walker]:
         """One that no other thread has. It is kept for the next question, unless this one is cut short."""
-        idle: list[Walker] = index.memo(cls, list)
+        idle: list[Walker] = index.memo("walkers", list)
         try:
             walker = idle.pop()
         except IndexError:
