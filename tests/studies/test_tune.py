@@ -101,6 +101,15 @@ def test_thousands_of_batches_and_a_long_gap_do_not_overflow():
     assert found.to_pandas()["test"].tolist() == pytest.approx([0.9] * 3, abs=1e-3)
 
 
+def test_keeping_scores_up_to_date_is_like_adding_them_up_afresh():
+    """Over enough batches that scores are rescaled, with deletions before and after."""
+    events = tide.read(table_of(random_changes(0, count=12_000, vertices=60, span=1500, deleting=0.1)))
+    pairs = {tide.Decay(0.5): tide.Decay(lambda age: 0.5**age), tide.Window(40): tide.Decay([1] * 40)}
+    found = tide.tune(events, every=1, top=3, models=[*pairs, *pairs.values()]).to_pandas().set_index("model")
+    for quick, slow in pairs.items():
+        assert found["test"][quick.label] == pytest.approx(found["test"][slow.label], abs=1e-9)
+
+
 def test_a_huge_weight_that_leaves_a_window_takes_no_small_one_with_it():
     rows = [("x", "a", 0, 1e22)] + [("x", v, t, w) for t in range(1, 7) for v, w in (("a", 3.0), ("b", 2.9))]
     events = tide.read(pd.DataFrame(rows, columns=["src", "dst", "time", "weight"]), weight="weight")

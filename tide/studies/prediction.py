@@ -82,7 +82,7 @@ class Trial:
     def _try(self, log: Log, models: Sequence[Model]) -> Iterator[np.ndarray]:
         piece, clock, vertices = Piece.join(log.pieces), self.clock, len(log.vertices)
         log = replace(log, pieces=(piece,))
-        cells = tuple(np.require(piece.column(name), requirements="CW") for name in ("dst", "weight", "until"))
+        cells = tuple(np.require(piece.column(name), requirements=("C", "W")) for name in ("dst", "weight", "until"))
         deaths = np.flatnonzero(cells[2] != LATEST)
         deaths = deaths[np.argsort(cells[2][deaths])]
         times, ends = clock.starts(self.batches), clock.starts(self.batches + 1)

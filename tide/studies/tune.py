@@ -54,9 +54,10 @@ class Tuning:
         leading = {type(model): model for model in reversed(self.models)}.values()
         best, *others = (row for model, row in rows.items() if model in leading or model == Decay())
         life = f" (half-life {best['half_life']})" if best["half_life"] else ""
+        score = f"{best['test']:.1%} of the top {self.top:,}"
         lines = [
             f"Best of {len(rows)} models on the first {self.train_batches:,} batches: {best['model']}{life}.",
-            f"On the {self.test_batches:,} from {self.test_start} it predicts {best['test']:.1%} of the top {self.top:,}.",
+            f"On the {self.test_batches:,} from {self.test_start} it predicts {score}.",
         ]
         for row in others:
             gap = f"{abs(row['behind']) * 100:.1f} points {'behind' if row['behind'] >= 0 else 'ahead'}"
