@@ -24,6 +24,7 @@ from tide.graph.sampling import Sampling
 from tide.kernels.memory import recycling
 from tide.results.blocks import Measure
 
+_TINY = 100_000  # an exact frame of fewer events is mostly Python, for which threads would only contend
 _SMALL = 4_000_000  # events in the largest frame of which each thread may have one of its own
 
 
@@ -55,7 +56,8 @@ class Task:
         """Threads take a bulk set each. Small frames have too much Python around their sets, so there each thread
         takes a stretch of the times."""
         starts = {(state.name, state.index): state for state in warm}
-        stretches = min(cores(), len(self.frames) // 2) if self._largest_frame(log) <= _SMALL else 1
+        small = (0 if self.sampling.sampled else _TINY) <= self._largest_frame(log) <= _SMALL
+        stretches = min(cores(), len(self.frames) // 2) if small else 1
         if stretches <= 1:
             walks = [self._walk(log, self.frames, starts, self.ends, built)]
         else:

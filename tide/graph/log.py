@@ -140,7 +140,7 @@ class Log:
         if len(earlier):
             time, keys = np.concatenate([earlier.time, time]), np.concatenate([self._hash(earlier), keys])
             order = stable_order(time)
-        copies = np.empty(len(keys), np.uint32)
+        copies = np.zeros(len(keys), np.uint32)
         hashing.number_copies(time[order], keys[order], np.empty(4 * len(keys), np.int32), copies)
         if len(earlier):
             copies[order] = copies.copy()
