@@ -14,6 +14,7 @@ from tide.analysis import sorting
 from tide.analysis.block_layout import lay_out
 from tide.analysis.division import divide
 from tide.analysis.running import run
+from tide.engines.local import LocalParts
 
 
 def both(frame, model=None, view="graph", read=None, **options):
@@ -162,3 +163,21 @@ def test_a_block_is_sent_only_the_lanes_that_its_edges_read():
     division, _ = divide(graph.logs, graph.sampling, graph.moments, graph.traits, 4, "")
     src, dst = (division.owners(frame[end].to_numpy().astype(np.uint64)) for end in ("src", "dst"))
     assert sum(facts.sent for facts in lay_out(graph.logs, division, "in", "").facts) == 4 * (src != dst).sum()
+
+
+@pytest.mark.parametrize("plan", ["set", "block"])
+def test_tasks_that_run_twice_change_nothing(monkeypatch, plan):
+    def analysed():
+        graph = on_cluster(tide.read(frame[:500])).graph(every=1, samples=48, plan=plan)
+        tide.analyze(graph, SPLIT, sources(frame))
+        return tide.analyze(graph.advance(tide.read(frame[500:])), SPLIT, sources(frame))
+
+    def twice(parts, *arguments):
+        keep(parts, *arguments)
+        return keep(parts, *arguments)
+
+    frame, keep = random_events(), LocalParts.keep
+    once = analysed()
+    monkeypatch.setattr(LocalParts, "keep", twice)
+    for name, scores in analysed().items():
+        assert scores.to_pandas().equals(once[name].to_pandas())

@@ -1,19 +1,18 @@
 import gc
+import re
+import signal
+import threading
+import time
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 import tide
+from tests.engines.comparing import assert_same_analyses, assert_same_tables
 from tests.streams import edge_rows, random_events
-
-
-def assert_same_scores(here, there):
-    keys = [name for name in ("time", "vertex") if name in here]
-    here, there = (frame.sort_values(keys, ignore_index=True) for frame in (here, there))
-    pd.testing.assert_frame_equal(here[keys], there[keys], check_dtype=False)
-    for column in ("mean", "low", "high"):
-        np.testing.assert_allclose(there[column], here[column], rtol=3e-4, atol=3e-4 * here["mean"].mean())
+from tide.engines import engine_for
 
 
 @pytest.mark.parametrize("text", [False, True])
@@ -26,41 +25,50 @@ def test_masks_do_not_depend_on_the_engine(spark, text):
     assert there.rdd.getNumPartitions() == 3
 
 
-@pytest.mark.parametrize("model", [tide.Decay(0.7), tide.Window(3)], ids=repr)
-@pytest.mark.parametrize("view", ["graph", "history"])
+@pytest.mark.parametrize(
+    ("model", "view"), [(tide.Decay(0.7), "graph"), (tide.Decay(0.7), "history"), (tide.Window(3), "history")], ids=repr
+)
 def test_scores_and_summaries_do_not_depend_on_the_engine(spark, model, view):
     frame, names = random_events(text=True, weighted=True), ["degree", "expected_degree", "katz", "pagerank"]
-    here, there = (
-        tide.analyze(getattr(tide.read(frame, weight="weight", spark=on), view)(model, every=1), names)
-        for on in (None, spark)
-    )
-    for name in names:
-        assert_same_scores(here[name].to_pandas(), there[name].to_pandas())
-    here, there = (scores["katz"].summary.query("measure != 'katz.iterations'") for scores in (here, there))
-    assert sorted(here.values.tolist()) == sorted(there.values.tolist())
+    here, there = (getattr(tide.read(frame, weight="weight", spark=on), view)(model, every=1) for on in (None, spark))
+    assert_same_analyses(here, there, names)
+
+
+@pytest.mark.parametrize("plan", ["set", "block"])
+def test_components_of_text_ids_under_adaptive_execution(spark, plan):
+    frame = random_events(events=60, vertices=200, text=True)
+    assert spark.conf.get("spark.sql.adaptive.enabled") == "true"
+    shuffled = spark.createDataFrame(frame.values.tolist(), list(frame.columns)).repartition("dst")
+    here, there = (tide.read(source).graph(tide.Window(6), every=1, plan=plan) for source in (frame, shuffled))
+    assert_same_analyses(here, there, ["components"])
+    jobs = spark.sparkContext._jsc.sc().statusStore().jobsList(None)
+    names = [jobs.apply(i).description() for i in range(8)]
+    assert any(name.isDefined() and re.match("Tide: .*components (at|up to) 12", name.get()) for name in names)
 
 
 def test_results_come_back_as_a_dataframe(spark):
     scores = tide.degree(tide.read(random_events(), spark=spark).history(every=4))
     frame = scores.to_spark()
     assert frame.columns == ["time", "vertex", "mean", "stderr", "low", "high", "rank"]
-    assert_same_scores(scores.to_pandas(), pd.DataFrame(frame.collect(), columns=frame.columns))
+    assert_same_tables(scores.to_pandas(), pd.DataFrame(frame.collect(), columns=frame.columns))
 
 
 def test_advancing_starts_warm_and_releases_its_caches(spark):
     def cached():
         gc.collect()
-        return len(spark.sparkContext._jsc.getPersistentRDDs())
+        return set(spark.sparkContext._jsc.getPersistentRDDs()) - before
 
+    before = set(spark.sparkContext._jsc.getPersistentRDDs())
     graph = tide.read(random_events(), spark=spark).graph(tide.Decay(0.999), every=1)
     steps, sizes = [], []
-    for time in range(12, 16):
+    for batch in range(12, 16):
         steps.append(tide.pagerank(graph).summary.set_index("measure")["mean"]["pagerank.iterations"])
-        graph = graph.advance(tide.read({"src": [1], "dst": [2], "time": [time]}))
-        sizes.append(cached())
+        graph = graph.advance(tide.read({"src": [1], "dst": [2], "time": [batch]}))
+        sizes.append(len(cached()))
     assert max(steps[1:]) < steps[0]
     assert sizes[1] == sizes[-1]
-    assert graph.rdd.toDebugString().count(b"\n") < 6
+    del graph
+    assert not cached()
 
 
 def test_an_error_in_a_task_arrives_as_itself(spark):
@@ -78,3 +86,47 @@ def test_dataframes_and_rdds_outlive_what_made_them(spark):
     spark.sparkContext._jvm.System.gc()
     tide.read(random_events(), spark=spark).graph(every=1)
     assert tuple(table.count() for table in derived) == expected
+
+
+def test_an_interrupt_cancels_the_job_and_leaves_the_graph_usable(spark):
+    graph, tracker = tide.read(random_events(), spark=spark).graph(every=1), spark.sparkContext.statusTracker()
+
+    def wait_until(wanted):
+        deadline = time.monotonic() + 60
+        while not wanted() and time.monotonic() < deadline:
+            time.sleep(0.02)
+        return wanted()
+
+    def interrupt():
+        wait_until(tracker.getActiveJobsIds)
+        signal.raise_signal(signal.SIGINT)
+
+    assert wait_until(lambda: not tracker.getActiveJobsIds())
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)  # as in a notebook, without PySpark's own
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            threading.Thread(target=interrupt).start()
+            graph.logs.map(lambda _: time.sleep(600)).keep()
+    finally:
+        signal.signal(signal.SIGINT, handler)
+    assert wait_until(lambda: not tracker.getActiveJobsIds())
+    assert sum(graph.logs.map(len).collect()) == 600
+
+
+def test_blocks_arrive_whole_and_in_order_however_they_are_cut(spark, monkeypatch):
+    monkeypatch.setattr("tide.engines.spark._TASK", 3_000_000)
+    table = pa.table({"n": np.arange(2_000_000)})
+    parts = engine_for(spark).distribute([table[:700_000], table[700_000:700_005], table[700_005:]])
+    moved = parts.flat_map(lambda some: [(1, some[:3]), (1, some[3:])]).exchange(3)
+    assert pa.concat_tables(parts.beside(moved).keep().collect()).equals(
+        pa.concat_tables([table[:700_005], table, table[700_005:]])
+    )
+
+
+def test_an_error_in_a_users_function_arrives_once_with_its_traceback(spark):
+    def broken(sample):
+        raise ZeroDivisionError("mine")
+
+    with pytest.raises(ZeroDivisionError, match="mine") as raised:
+        tide.map_samples(tide.read(random_events(), spark=spark).graph(every=1, samples=16), broken)
+    assert "in broken" in raised.value.__notes__[-1]

@@ -1,0 +1,54 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+pytestmark = pytest.mark.services
+ROOT = Path(__file__).parents[2]
+
+
+def scenario(name, folder, **environment):
+    """What it printed. The driver finds Tide by itself, and the executors by PYTHONPATH."""
+    code = f"import sys; sys.path.insert(0, {str(ROOT)!r}); from tests.engines import scenarios; scenarios.{name}()"
+    environment = os.environ | {"PYTHONPATH": str(ROOT)} | environment
+    done = subprocess.run([sys.executable, "-c", code], cwd=folder, env=environment, capture_output=True, text=True)
+    print(done.stdout)
+    return done.stdout if done.returncode == 0 else done.stdout + done.stderr[-6000:]
+
+
+@pytest.fixture(scope="module")
+def on_two_executors(tmp_path_factory):
+    return scenario("two_executors", tmp_path_factory.mktemp("cluster"))
+
+
+def test_masks_and_scores_agree_in_process_by_set_and_by_block(on_two_executors):
+    assert on_two_executors.startswith("agreed\n")
+
+
+def test_partitions_are_even_in_spite_of_a_celebrity(on_two_executors):
+    assert "\nbalanced: " in on_two_executors
+
+
+def test_killing_an_executor_in_mid_iteration_changes_nothing(on_two_executors):
+    assert "\nsurvived\n" in on_two_executors
+
+
+def test_200_advances_leave_caches_lineage_and_files_flat(tmp_path):
+    assert scenario("many_advances", tmp_path).startswith("flat")
+
+
+def test_executors_with_no_tide_and_no_home_get_a_zip_and_compile_from_it(tmp_path):
+    (tmp_path / "sitecustomize.py").write_text(f"import sys\nsys.path[:] = [p for p in sys.path if p != {str(ROOT)!r}]")
+    assert (
+        scenario("bare_executors", tmp_path, PYTHONPATH=str(tmp_path), XDG_CACHE_HOME="/dev/null/cache") == "shipped\n"
+    )
+
+
+def test_executors_that_lack_a_library_are_told_of(tmp_path):
+    python = tmp_path / "python"
+    (tmp_path / "sitecustomize.py").write_text("import sys\nsys.modules['numba'] = None")
+    python.write_text(f'#!/bin/sh\nPYTHONPATH="{tmp_path}:$PYTHONPATH" exec "{sys.executable}" "$@"')
+    python.chmod(0o755)
+    assert "lacks numba. Install" in scenario("bare_executors", tmp_path, PYSPARK_PYTHON=str(python))
