@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from copy import deepcopy
 from dataclasses import replace
 from functools import reduce
 from typing import Any
@@ -108,7 +109,8 @@ def _merged(blocks: Parts[Any], algorithms: Sequence[Algorithm], times: Sequence
                 tallies.setdefault((block.algorithm.name, block.time), []).append(block)
             else:
                 yield block
-        for parts in tallies.values():
-            yield from reduce(Tally.merge, parts).finish()
+        for first, *others in tallies.values():
+            total = deepcopy(first, {id(fixed): fixed for fixed in (first.form, first.roster)})  # merging changes it
+            yield from reduce(Tally.merge, others, total).finish()
 
     return blocks.flat_map(address).exchange(count).map_parts(finish)
