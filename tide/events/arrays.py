@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -33,11 +35,17 @@ def as_text(column: pa.Array) -> pa.Array:
     """Any flat column as text. Bytes that are not UTF-8 are spelt in hex."""
     if is_text(column):
         return column
+    if not isinstance(column.type, pa.BaseExtensionType):
+        with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
+            return column.cast(pa.large_string())
+    return pa.array([None if value is None else _spelt(value) for value in column.to_pylist()], pa.large_string())
+
+
+def _spelt(value: object) -> str:
     try:
-        return column.cast(pa.large_string())
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
-        spelt = [v if v is None else "0x" + v.hex() if isinstance(v, bytes) else str(v) for v in column.to_pylist()]
-        return pa.array(spelt, pa.large_string())
+        return value.decode() if isinstance(value, bytes) else str(value)
+    except UnicodeDecodeError as error:
+        return "0x" + error.object.hex()
 
 
 def trimmed(column: pa.Array) -> pa.Array:

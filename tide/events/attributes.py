@@ -28,6 +28,7 @@ def read_attributes(source: Any, *, spark: Any = None, encoding: str = "utf-8") 
     if opened.sample is None or not opened.sample.names:
         raise InputError(f"The attributes have no rows or no header: {opened.label}.")
     names, typed = list(opened.sample.names), opened.sample.typed
+    names = [name for name in names if opened.sample.rows([name]).origin is None]  # a list is no one fact
     key = next((name for wanted in ("vertex", "id") for name in names if name.lower() == wanted), names[0])
 
     def convert(block: Block) -> pa.Table:

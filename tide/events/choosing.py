@@ -4,42 +4,43 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import pyarrow as pa
 
 from tide.engines import Parts
+from tide.engines.threads import in_threads
 from tide.errors import InputError
-from tide.events.columns import Sample, choose_columns
+from tide.events.arrays import is_text
+from tide.events.columns import choose_columns
 from tide.events.conditions import Condition
-from tide.events.dates import DAY_FIRST, MONTH_FIRST, is_dated, order_clues
-from tide.events.ids import FLOATED
-from tide.events.layout import Layout, Options
+from tide.events.dates import DAY_FIRST, MONTH_FIRST, is_dated, orders_of, short_dates
+from tide.events.ids import FLOATED, LISTED
+from tide.events.layout import ROLES, Layout, Options
 from tide.events.names import unit_of
 from tide.events.numbers import decimal_clues
 from tide.events.rows import Block, match, shown
-
-Clues = Callable[[pa.Array], set[str]]
+from tide.events.sample import Sample
 
 
 def choose_layout(sample: Sample, options: Options) -> Layout:
     columns, optional = choose_columns(sample, options.columns)
-    time, dialect = columns["time"], getattr(sample.block, "dialect", None)
+    time, ends, dialect = columns["time"], (columns["src"], columns["dst"]), getattr(sample.block, "dialect", None)
     if options.time_unit and is_dated(sample.values(time)):
         raise InputError(f"--time-unit is for numbers, but the column {time!r} has dates.")
     dated = bool(options.time_format) or (not options.time_unit and _has_no_numbers(sample, time))
-    ends = [end for end in ("src", "dst") if dialect and sample.share(columns[end], FLOATED) == 1]
-    integral = (
-        all(end in ends or sample.share(columns[end], r"^-?\d+$") == 1 for end in ("src", "dst")) if ends else False
-    )
+    integral = [name for name in ends if dialect and 1 in (sample.share(name, FLOATED), sample.share(name, r"^-?\d+$"))]
     return Layout(
-        columns=columns,
+        columns={role: columns[role] for role in ROLES if role in columns},
         optional=optional,
         clock=[name for name in sample.clock(time) if name not in columns.values()] if _wants_clock(options) else [],
         dated=dated,
         time_format=options.time_format,
         time_unit=options.time_unit or (None if dated else unit_of(time)),
         decimal=options.decimal,
-        floated=ends if integral and len(ends) == 1 else [],
+        floated=len(integral) == 2,
+        listed=[name for name in ends if is_text(sample.values(name)) and sample.share(name, LISTED) == 1],
         undirected="sym" in sample.konect,
         bipartite="bip" in sample.konect,
         delimiter=dialect.delimiter if dialect else None,
@@ -98,27 +99,17 @@ def settled(
     layout: Layout, sample: Sample, conditions: Sequence[Condition], blocks: Callable[[], Parts[Block]]
 ) -> Layout:
     """With the order of day and month, and the decimal mark, where the data needs them."""
-
-    def gathered(names: Sequence[str], clues_of: Clues, is_open: Callable[[set[str]], bool]) -> set[str]:
-        def in_block(block: Block) -> set[str]:
-            return set().union(*map(clues_of, block.rows(names).columns.values()))
-
-        clues = set().union(*(clues_of(sample.values(name)) for name in names))
-        return clues.union(*blocks().map(in_block).collect()) if is_open(clues) else clues
-
-    time = layout.columns["time"]
+    time, gathered = layout.columns["time"], partial(_gathered, sample, blocks)
     if layout.dated and layout.time_format is None:
-        clues = gathered([time], order_clues, lambda clues: clues == {"?"})
-        orders = clues - {"?"}
-        if clues and len(orders) != 1:
-            cause = (
-                "Some have the day first and some the month" if orders else "None says if the day or the month is first"
-            )
+        # With two digits to the year, all the dates are needed to see that it does not come first.
+        dates = gathered([time], short_dates, lambda seen: bool(seen) and (not orders_of(seen) or min(seen)[0] < 100))
+        if dates and len(orders := orders_of(dates)) != 1:
+            cause = "Some have the day first and some the month" if orders else "They do not show which part is the day"
             raise InputError(
                 f"{sample.label} has dates such as {shown(sample.values(time)[0])}. {cause}: give --time-format "
                 f"{DAY_FIRST} or {MONTH_FIRST}, or a pattern such as '%y/%m/%d'."
             )
-        layout = replace(layout, time_format=orders.pop() if orders else None)
+        layout = replace(layout, time_format=orders.pop() if dates else None)
 
     names = [layout.columns[role] for role in ("weight", "time")[: 2 - layout.dated] if role in layout.columns]
     names += [condition.column for condition in conditions if condition.operator[0] in "<>"]
@@ -128,8 +119,7 @@ def settled(
         def is_open(clues: set[str]) -> bool:
             return bool(clues & doubts) and len(clues & {".", ","}) != 1
 
-        clues = gathered(names, decimal_clues, is_open)
-        if is_open(clues):
+        if is_open(clues := gathered(names, decimal_clues, is_open)):
             example = "1,234" if "?," in clues else "1.234"
             raise InputError(
                 f"{sample.label} has numbers like {example}, which can be read two ways: give --decimal . or ,"
@@ -137,3 +127,21 @@ def settled(
         marks = clues & {".", ","}
         layout = replace(layout, decimal=marks.pop() if len(marks) == 1 else None)
     return layout
+
+
+def _gathered(
+    sample: Sample,
+    blocks: Callable[[], Parts[Block]],
+    names: Sequence[str],
+    clues_of: Callable[[pa.Array], set[Any]],
+    is_open: Callable[[set[Any]], bool],
+) -> set[Any]:
+    """The clues in some columns of the sample, and in all the blocks if those leave the question open."""
+
+    def in_block(block: Block) -> set[Any]:
+        return set().union(*map(clues_of, block.rows(names).columns.values()))
+
+    clues = set().union(*(clues_of(sample.values(name)) for name in names))
+    if not is_open(clues):
+        return clues
+    return clues.union(*blocks().map_parts(lambda _, some: [set().union(*in_threads(in_block, some))]).collect())

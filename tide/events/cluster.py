@@ -16,8 +16,8 @@ from tide.errors import InputError
 from tide.events.arrays import whole
 from tide.events.delimited import DelimitedBlock
 from tide.events.files import File, is_remote
-from tide.events.formats import CHUNK, Format, columnar_format, compression, delimited_blocks, json_blocks
-from tide.events.frames import ArrowBlock, tops
+from tide.events.formats import CHUNK, MAGIC, Format, columnar_format, compression, delimited_blocks, json_blocks
+from tide.events.frames import ArrowBlock, detached, tops
 from tide.events.jsonlines import JsonBlock
 from tide.events.lines import joined
 from tide.events.rows import BLOCK_ROWS, SAMPLE_ROWS, Block
@@ -33,7 +33,7 @@ def sample_blocks(engine: Engine, file: File, form: Format) -> Iterator[Block]:
         yield from islice(form.blocks(file, sample=True), 100)
         return
     start = spark_sources.read_start(engine.spark, file.path, CHUNK)
-    kind = columnar_format(start[:16])
+    kind = columnar_format(start[:MAGIC])
     if kind is None or len(start) >= file.size:
         yield from islice(form.blocks(replace(file, content=start), sample=True), 1)
     elif kind == "parquet" and file.size > SPLIT_ABOVE:
@@ -42,7 +42,7 @@ def sample_blocks(engine: Engine, file: File, form: Format) -> Iterator[Block]:
     else:
         yield from (
             _whole_files(engine, [file])
-            .flat_map(lambda each: map(_detached, islice(form.blocks(each, True), 1)))
+            .flat_map(lambda each: map(detached, islice(form.blocks(each, True), 1)))
             .collect()
         )
 
@@ -91,16 +91,10 @@ def _whole_files(engine: Engine, files: Sequence[File]) -> Parts[File]:
     return contents.map(lambda found: File(found[0], len(found[1]), content=found[1]))
 
 
-def _detached(block: Block) -> Block:
-    """With a copy of just its own rows, since a pickled slice carries all that it was cut from."""
-    assert isinstance(block, ArrowBlock)
-    return replace(block, table=block.table.take(pa.array(range(len(block.table)), pa.int64())))
-
-
 def _split(engine: Engine, file: File, form: Format) -> Parts[Block] | None:
     """A large file through Spark's own readers, or None if only one task can read it rightly."""
     path = file.path if is_remote(file.path) else f"file:{os.path.abspath(file.path)}"
-    magic = spark_sources.read_start(engine.spark, path, 16)
+    magic = spark_sources.read_start(engine.spark, path, MAGIC)
     if kind := columnar_format(magic):
         if kind != "parquet":
             return None

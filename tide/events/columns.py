@@ -3,86 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from functools import cached_property
 
 import numpy as np
-import pyarrow as pa
 
 from tide.errors import InputError
-from tide.events.arrays import is_text, matches, trimmed
-from tide.events.dates import DATE, is_dated
+from tide.events.arrays import trimmed
 from tide.events.dialect import CLOCK
-from tide.events.epochs import look_like_instants
-from tide.events.names import role_of
-from tide.events.numbers import parse_numbers
-from tide.events.rows import SAMPLE_ROWS, Block, listed, match, missing_column, shown
-
-OPS = {"add": 0, "delete": 1, "add_vertex": 2, "delete_vertex": 3, "1": 0, "+1": 0, "-1": 1, "1.0": 0, "-1.0": 1}
-
-
-class Sample:
-    """The first rows of a source, parsed a column at a time."""
-
-    def __init__(self, block: Block) -> None:
-        self.block, self.label = block, block.label
-        self.names = [*block.names, *(name for name in block.beside if name not in block.names)]
-        self.konect: Sequence[str] = getattr(getattr(block, "dialect", None), "konect", ())
-        self._values: dict[str, pa.Array] = {}
-
-    def resolve(self, column: str) -> str:
-        """The name of a column that is given by name or by position."""
-        if (found := match(column, self.names, self.label)) is not None:
-            return found
-        if column.isdecimal() and 1 <= int(column[:9]) <= len(self.block.names):
-            return self.block.names[int(column) - 1]
-        if below := [name for name in self.names if name.startswith(f"{column}.")]:
-            raise InputError(f"{column!r} in {self.label} has fields of its own: name one, such as {shown(below[0])}.")
-        if self.block.open_ended:
-            return column
-        raise missing_column(column, self.names, self.label)
-
-    def values(self, name: str) -> pa.Array:
-        """Those that are not empty."""
-        if name not in self._values:
-            column = self.block.rows([name]).columns[name][: 4 * SAMPLE_ROWS]
-            self._values[name] = (trimmed(column) if is_text(column) else column).drop_null()
-        return self._values[name]
-
-    def share(self, name: str, pattern: str) -> float:
-        values = self.values(name)
-        return float(matches(trimmed(values), pattern).mean()) if len(values) else 0.0
-
-    def numbers(self, name: str) -> np.ndarray | None:
-        """None unless most are numbers."""
-        values = self.values(name)
-        found = values[:0] if pa.types.is_temporal(values.type) else parse_numbers(values, ".").drop_null()
-        return found.to_numpy() if len(found) and 2 * len(found) >= len(values) else None
-
-    def has_dates(self, name: str) -> bool:
-        return is_dated(values := self.values(name)) or (is_text(values) and self.share(name, DATE) >= 0.5)
-
-    def has_instants(self, name: str) -> bool:
-        return self.has_dates(name) or ((numbers := self.numbers(name)) is not None and look_like_instants(numbers))
-
-    def has_ops(self, name: str, words: bool = False) -> bool:
-        """Whether some value is a word such as `delete`, or else, unless only `words` count, all are 1 or -1."""
-        found = {value.lower() for value in trimmed(self.values(name)).unique().to_pylist()}
-        return any(value[0].isalpha() for value in found & OPS.keys()) or (not words and found <= OPS.keys())
-
-    def clock(self, time: str) -> list[str]:
-        """The columns that carry on a date with its time of day."""
-        after = self.names[self.names.index(time) + 1 :] if time in self.names else []
-        if not after or not self.has_dates(time) or pa.types.is_timestamp(self.values(time).type):
-            return []
-        if self.share(time, r"\d:\d"):
-            return []
-        found = after[: next((i for i, name in enumerate(after[:3]) if self.share(name, CLOCK) < 0.9), 3)]
-        return found or [name for name in self.names if role_of(name) == "time" and self.share(name, CLOCK) >= 0.9][:1]
-
-    @cached_property
-    def first_row(self) -> str:
-        rows = self.block.parse([])
-        return shown(rows.text(0)) if rows.count and rows.text(0) else ""
+from tide.events.names import are_twins, role_of
+from tide.events.rows import listed, match, shown
+from tide.events.sample import Sample
 
 
 def choose_columns(sample: Sample, asked: Mapping[str, str]) -> tuple[dict[str, str], list[str]]:
@@ -112,35 +41,49 @@ def _by_name(sample: Sample, columns: dict[str, str]) -> dict[str, str]:
         return [name for name in sample.names if name not in columns.values() and name not in clock]
 
     for role in ("time", "src", "dst"):
-        if role in columns:
-            continue
-        found = [name for name in free() if role_of(name) == role]
-        if role == "time":
-            found = [name for name in found if len(found) == 1 or sample.share(name, CLOCK) < 0.9]
-            found = found or [name for name in free() if role_of(name) is None and sample.has_dates(name)]
-        elif len(found) > 1 or any(name.lower() in ("start", "end") for name in found):
-            found = [name for name in found if name.lower() not in ("start", "end") or not sample.has_instants(name)]
-        found = [name for name in found if name not in sample.block.beside] or found
-        found = [name for name in found if name.lower() == role] or found
-        if len(found) > 1:
-            raise InputError(f"In {sample.label}, {' or '.join(map(shown, found))} could be the {role}: give --{role}.")
-        columns |= {role: found[0]} if found else {}
+        if role not in columns:
+            found = _times_by_name(sample, free()) if role == "time" else _ends_by_name(sample, free(), role)
+            if len(found) > 1:
+                raise InputError(
+                    f"{sample.label} could have its {role} in {' or '.join(map(shown, found))}: give --{role}."
+                )
+            columns |= {role: found[0]} if found else {}
     missing = [role for role in ("src", "dst", "time") if role not in columns]
     left = [name for name in free() if name.lower() not in ("weight", "kind", "op") and name not in sample.block.beside]
-    if missing and len(left) == len(missing) and not any(role_of(name) for name in left):
-        timed = "time" not in missing or sample.has_instants(left[-1])
-        if timed and (len(missing) > 1 or missing == ["time"] or _overlap(sample, left[0], _other_end(columns))):
-            return columns | dict(zip(missing, left, strict=True))
+    if missing and len(left) == len(missing) and not any(map(role_of, left)):
+        guess = columns | dict(zip(missing, left, strict=True))
+        ends = guess["src"], guess["dst"]
+        known = len({"src", "dst"} & columns.keys())
+        paired = known == 2 or (_overlap(sample, *ends) > 0.1 if known else are_twins(*ends))
+        if paired and ("time" in columns or sample.has_instants(left[-1])):
+            return guess
     if missing:
-        options = " and ".join(f"--{role}" for role in missing)
+        what, options = (
+            " and ".join(dash + role for role in missing).replace(" and", ",", len(missing) // 3) for dash in ("", "--")
+        )
         raise InputError(
-            f"Cannot tell the {' and '.join(missing)} of {sample.label}: give {options}. {listed(sample.names)}"
+            f"{sample.label} does not say which column is its {what}: give {options}. {listed(sample.names)}"
         )
     return columns
 
 
-def _other_end(columns: Mapping[str, str]) -> str:
-    return columns.get("src") or columns["dst"]
+def _times_by_name(sample: Sample, names: Sequence[str]) -> list[str]:
+    found = [name for name in names if role_of(name) == "time"]
+    if len(found) < 2:
+        return found or [name for name in names if role_of(name) is None and sample.has_dates(name)]
+    found = [name for name in found if sample.share(name, CLOCK) < 0.9] or found
+    found = [name for name in found if name not in sample.block.beside] or found
+    instants = [name for name in found if sample.has_instants(name)]
+    if own := [name for name in found if name.lower() == "time" and (name in instants or not instants)]:
+        return own
+    finer = [name for name in found if name.lower() not in ("date", "dt")]  # those are often kept beside a full time
+    return finer if len(finer) == 1 and finer[0] in instants else found
+
+
+def _ends_by_name(sample: Sample, names: Sequence[str], role: str) -> list[str]:
+    found = [name for name in names if role_of(name) == role]
+    found = [name for name in found if name not in sample.block.beside] or found
+    return [name for name in found if name.lower() == role] or found
 
 
 def _by_convention(sample: Sample, columns: dict[str, str], asked: Mapping[str, str]) -> dict[str, str]:
@@ -159,7 +102,9 @@ def _by_convention(sample: Sample, columns: dict[str, str], asked: Mapping[str, 
             if not left:
                 raise _unclear(sample, "does not have the three columns src, dst and time")
             columns[role] = left.pop(0)
-    if ("dynamic" in sample.konect and left and "op" not in asked) or (len(left) == 1 and sample.has_ops(left[0], words=True) and "op" not in asked):
+    if ("dynamic" in sample.konect and left and "op" not in asked) or (
+        len(left) == 1 and sample.has_ops(left[0], words=True) and "op" not in asked
+    ):
         columns["op"] = left[0]
     elif left == names[3:] and len(left) == 1 and sample.numbers(left[0]) is None and "kind" not in asked:
         columns["kind"] = left[0]
@@ -191,8 +136,10 @@ def _among_numbers(sample: Sample, names: Sequence[str], instants: list[str], nu
     later = [name for name in instants if name != first] or [name for name in numeric if name != first]
     leading = sample.numbers(first) if first in numeric else None
     if leading is not None:
-        if not later or (instants == [first] and not sample.has_instants(second)):
+        if instants == [first] and not sample.has_instants(second):
             return [first]
+        if not later:
+            return [first] if instants or sample.numbers(second) is None else []
         ordered = _ascends(leading) and not all(_ascends(sample.numbers(name)) for name in later)
         if ordered and len(set(leading)) > 2 and not (leading % 20).any():  # SocioPatterns' sensors tick every 20 s
             return [first]
@@ -223,7 +170,8 @@ def _overlap(sample: Sample, one: str, other: str) -> float:
 
 
 def _unclear(sample: Sample, what: str) -> InputError:
-    row = f" Its first row is {sample.first_row}." if sample.first_row else ""
+    rows = sample.block.parse([])
+    first = f" Its first row is {shown(rows.text(0))}." if rows.count and rows.text(0) else ""
     return InputError(
-        f"{sample.label} has no header, and {what}: give --src, --dst and --time by position from 1.{row}"
+        f"{sample.label} has no header, and {what}: give --src, --dst and --time by position from 1.{first}"
     )

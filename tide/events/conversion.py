@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -12,15 +12,15 @@ import pyarrow.compute as pc
 
 from tide.errors import InputError
 from tide.events.arrays import as_text, flags, is_text, trimmed, without
-from tide.events.columns import OPS
 from tide.events.conditions import Condition
 from tide.events.dates import is_dated, parse_dates
 from tide.events.epochs import Spread
-from tide.events.ids import TEXT, alike, parse_ids, prefixed, same_ids
+from tide.events.ids import TEXT, alike, listed_ids, parse_ids, prefixed, same_ids
 from tide.events.layout import Layout, Options
+from tide.events.nesting import flatten
 from tide.events.numbers import parse_numbers
-from tide.events.rows import BadRow, Block, Rows, shown
-from tide.events.table import Counts, Op
+from tide.events.rows import BadRow, Block, Rows, mid_sentence, shown
+from tide.events.table import OPS, Counts, Op
 
 
 @dataclass(frozen=True)
@@ -50,15 +50,20 @@ class Converter:
 
     @property
     def required(self) -> list[str]:
+        return self._required(self.conditions)
+
+    def _required(self, conditions: Sequence[Condition]) -> list[str]:
         own = [name for role, name in self.layout.columns.items() if role not in self.layout.optional]
-        return [*own, *self.layout.clock, *(condition.column for condition in self.conditions)]
+        return [*own, *self.layout.clock, *(condition.column for condition in conditions)]
 
     @property
     def optional(self) -> list[str]:
         return [self.layout.columns[role] for role in self.layout.optional]
 
     def __call__(self, block: Block) -> Converted:
-        layout, rows = self.layout, block.rows(self.required, self.optional)
+        layout, rows = self.layout, self._rows(block, self.conditions)
+        if self.conditions and rows.origin is not None:  # a list that only a condition names must not multiply events
+            rows = self._rows(block, ())
         filled = frozenset(name for name, column in rows.columns.items() if column.null_count < len(column))
         raw = {role: rows.columns[name] for role, name in layout.columns.items() if name in rows.columns}
         raw = {
@@ -70,16 +75,16 @@ class Converter:
         raw["time"] = self._joined_time(rows)
         events = {"time": self._times(raw["time"], block.label)}
         if events["time"].null_count:
-            sieve.drop(self._are_no_rows(rows, raw, flags(events["time"].is_null())))
+            sieve.drop(self._are_no_rows(rows, flags(events["time"].is_null())))
         count = rows.count + len(rows.bad) - int((~sieve.live).sum())
-        marked = self._count_marked(sieve, block)
+        marked = self._count_marked(sieve)
 
         adds = paired = np.ones(len(rows), bool)
         if "op" in raw:
             ops = _ops(raw["op"])
             sieve.reject(ops < 0, raw["op"], "has the op {}, and not add, delete, add_vertex, delete_vertex, 1 or -1")
             events["op"], adds, paired = pa.array(ops), ops == Op.ADD, ops < Op.ADD_VERTEX
-        filtered = sum(self._filter(sieve, condition, adds) for condition in self.conditions)
+        filtered = sum(self._filter(sieve, block, condition, adds) for condition in self.conditions)
         empty = self._ends(sieve, raw, events, paired, block.typed)
         self._check_times(sieve, raw["time"], events["time"])
         if "weight" in raw:
@@ -99,10 +104,23 @@ class Converter:
         findings = Findings(counts, table.schema, spread, _negative(events.get("weight"), sieve.place), filled, marked)
         return Converted(table, findings, sieve.bad)
 
+    def _rows(self, block: Block, conditions: Sequence[Condition]) -> Rows:
+        rows = block.rows(self._required(conditions), self.optional)
+        if not self.layout.listed:
+            return rows
+        columns = {
+            (name,): listed_ids(column) if name in self.layout.listed else column
+            for name, column in rows.columns.items()
+        }
+        found, origin = flatten(columns, list(columns), lambda row: rows.place(rows.source_row(row)))
+        origin = rows.origin if origin is None else origin if rows.origin is None else rows.origin[origin]
+        return replace(rows, columns={name: column for (name,), column in found.items()}, origin=origin)
+
     def _joined_time(self, rows: Rows) -> pa.Array:
         time, *clock = (rows.columns[name] for name in (self.layout.columns["time"], *self.layout.clock))
         if not clock:
             return time
+        time = time.cast(pa.date32(), safe=False) if is_dated(time) else time
         parts = (as_text(part).cast(TEXT).fill_null("") for part in (time, *clock))
         return pc.binary_join_element_wise(*parts, pa.scalar(" ", TEXT))
 
@@ -113,19 +131,22 @@ class Converter:
             raise InputError(f"{label} has dates for times, where the rest of the input has numbers.")
         return parse_numbers(column, self.layout.decimal)
 
-    def _are_no_rows(self, rows: Rows, raw: dict[str, pa.Array], timeless: np.ndarray) -> np.ndarray:
+    def _are_no_rows(self, rows: Rows, timeless: np.ndarray) -> np.ndarray:
         """Of the rows without a time: blank rows, comments, and the header again where files were joined."""
-        blank = np.logical_and.reduce([flags(trimmed(column).is_null()) for column in rows.columns.values()])
-        heading = [
-            flags(pc.equal(pc.utf8_lower(trimmed(raw[role])), self.layout.columns[role].lower()))
-            for role in ("dst", "time")
-        ]
-        found = (heading[0] & heading[1] & bool(self.layout.header)) | (blank & bool(self.layout.delimiter))
-        return timeless & (found if rows.marked is None else found | rows.marked)
+        found = np.zeros(len(rows), bool) if rows.marked is None else rows.marked[rows.sources]
+        if self.layout.delimiter:
+            name = self.layout.columns["time"]
+            text = pc.utf8_lower(trimmed(rows.columns[name]))
+            found |= flags(pc.equal(text, name.lower())) & bool(self.layout.header)
+            for row in np.flatnonzero(flags(text.is_null())):
+                found[row] |= not rows.text(rows.source_row(row)).strip(f'" \t{self.layout.delimiter}')
+        return timeless & found
 
-    def _count_marked(self, sieve: _Sieve, block: Block) -> int:
+    def _count_marked(self, sieve: _Sieve) -> int:
         """`#metoo,ann,17` is a row, but `#1,2,17` may as well be one that was commented out."""
-        marked = np.flatnonzero(sieve.rows.marked & sieve.live) if sieve.rows.marked is not None else ()
+        if sieve.rows.marked is None:
+            return 0
+        marked = np.unique(sieve.rows.sources[sieve.rows.marked[sieve.rows.sources] & sieve.live])
         for row in marked:
             if (text := sieve.rows.text(row).lstrip())[1].isdigit():
                 raise InputError(
@@ -134,9 +155,15 @@ class Converter:
                 )
         return len(marked)
 
-    def _filter(self, sieve: _Sieve, condition: Condition, adds: np.ndarray) -> int:
-        column = sieve.rows.columns[condition.column]
+    def _filter(self, sieve: _Sieve, block: Block, condition: Condition, adds: np.ndarray) -> int:
+        rows = sieve.rows if condition.column in sieve.rows.columns else self._rows(block, [condition])
+        column = rows.columns[condition.column]
         passed, unreadable = condition.test(column, self.layout, self.options.timezone)
+        if rows.count != sieve.rows.count:
+            raise next(bad for bad in rows.bad if bad not in sieve.rows.bad).refusal()
+        if len(rows) != len(sieve.rows):  # a list of its own passes if any item does; and `!=`, if all do
+            share = np.bincount(rows.sources, passed) / np.bincount(rows.sources)
+            return sieve.drop(~(share == 1 if condition.operator == "!=" else share > 0)[sieve.rows.sources])
         where = str(condition).replace("{", "{{").replace("}", "}}")
         sieve.reject(unreadable, column, f"has {{}}, which --where {where} cannot compare")
         if not adds.all():  # a deletion that leaves the column empty is about the events that do pass
@@ -149,7 +176,7 @@ class Converter:
         """Put the ids among the events, and say how many rows lack one."""
         absent = np.zeros(len(paired), bool)
         for end, needed, side in (("src", True, "left:"), ("dst", paired, "right:")):
-            ids, lost = parse_ids(raw[end], typed, end in self.layout.floated)
+            ids, lost = parse_ids(raw[end], typed, self.layout.floated)
             if lost is not None:
                 problem = (
                     f"has the {end} {{}}, a float that cannot stand for an id exactly (store ids as text or integers)"
@@ -201,11 +228,11 @@ class _Sieve:
         found = np.flatnonzero(wrong & self.live)
         if not len(found):
             return
-        sources = found if self.rows.origin is None else self.rows.origin[found]
+        sources = self.rows.sources[found]
         sources, firsts = np.unique(sources, return_index=True)
         for source, value in zip(sources.tolist(), as_text(values.take(found[firsts])).to_pylist(), strict=True):
             self.bad.append(BadRow(self.rows.place(source), problem.format(shown(value or "")), self.rows.text(source)))
-        self.drop(wrong if self.rows.origin is None else np.isin(self.rows.origin, sources))
+        self.drop(np.isin(self.rows.sources, sources))
 
     def place(self, event: int) -> str:
         row = event if self.live.all() else np.flatnonzero(self.live)[event]
@@ -222,5 +249,5 @@ def _ops(column: pa.Array) -> np.ndarray:
 def _negative(weights: pa.Array | None, place: Callable[[int], str]) -> str | None:
     if weights is None or not (below := weights.to_numpy() < 0).any():
         return None
-    where = place(row := int(below.argmax()))
-    return f"{where.replace('The ', 'the ', 1) if where.startswith('The ') else where} has the weight {weights[row].as_py():g}"
+    row = int(below.argmax())
+    return f"{mid_sentence(place(row))} has the weight {weights[row].as_py():g}"

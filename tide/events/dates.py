@@ -13,10 +13,12 @@ TIMESTAMP = pa.timestamp("us", "UTC")
 DAY_FIRST, MONTH_FIRST = "day-first", "month-first"
 FIRST, LAST = -62_135_510_400_000_000, 253_402_300_799_999_999  # the years 1 to 9999, in microseconds
 
+_ISO = pa.timestamp("us"), TIMESTAMP, pa.timestamp("ns"), pa.timestamp("ns", "UTC")
 _MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
 _HOURS = r"(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)?(?: ?(?P<half>[ap])\.?m\.?)?"
-_ZONE = r"(?: ?(?P<zone>z|utc|gmt)? ?(?:(?P<sign>[-+])(?P<ahead>\d\d?)(?::?(?P<ahead_minutes>\d\d))?(?: utc| ?[(\[].*[)\]])?)?)"
+_OFFSET = r"(?P<sign>[-+])(?P<ahead>\d\d?)(?::?(?P<ahead_minutes>\d\d))?(?: utc| ?[(\[].*[)\]])?"
+_ZONE = rf" ?(?P<zone>z|utc|gmt)? ?(?:{_OFFSET})?"
 _CLOCK = rf"(?:(?:t|,? |:|_| at | - ){_HOURS}{_ZONE})?"
 _DAY, _NAME, _YEAR = r"(?P<day>\d\d?)(?:st|nd|rd|th)?", r"(?P<name>[a-z]{3,9})\.?", r"(?P<year>\d{4}|\d\d)"
 _EITHER = rf"(?P<one>\d\d?)[-/.] ?(?P<two>\d\d?)[-/.] ?{_YEAR}{_CLOCK}"
@@ -30,10 +32,15 @@ _FORMS = (
     rf"(?:(?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)?{_ZONE}",
 )
 # Loose enough to tell a date from an id or a heading. Whether it is a valid one is found later.
-DATE = (
-    r"(?i)^(?:[a-z]{3,9}\.?,? )?(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.] ?\d\d?[-/.] ?\d\d(?:\d\d)?|\d{8}[t _]\d\d:?\d\d\S*"
-    rf"|(?:\d\d?(?:st|nd|rd|th|\.)?[-/ ]?)?(?:{'|'.join(m[:3] for m in _MONTHS)})[a-z]*\.?[-/ ,]+\d+[a-z]{{0,2}})(?:[t ,:_].*)?$"
+_ANY_MONTH = rf"(?:{'|'.join(name[:3] for name in _MONTHS)})[a-z]*\.?"
+_SHAPES = (
+    r"\d{4}[-/.]\d\d?[-/.]\d\d?",
+    r"\d\d?[-/.] ?\d\d?[-/.] ?\d\d(?:\d\d)?",
+    r"\d{8}[t _]\d\d:?\d\d\S*",
+    rf"\d\d?(?:st|nd|rd|th|\.)?[-/ ]?{_ANY_MONTH}[-/ ,]*\d+",
+    rf"{_ANY_MONTH} +\d\d?(?:st|nd|rd|th)?,? +\d\S*",
 )
+DATE = rf"(?i)^(?:[a-z]{{3,9}}\.?,? )?(?:{'|'.join(_SHAPES)})(?:[t ,:_].*)?$"
 
 
 def is_dated(column: pa.Array) -> bool:
@@ -47,7 +54,7 @@ def parse_dates(column: pa.Array, form: str | None, timezone: str) -> pa.Array:
     text = as_text(column)
     patterned = form is not None and "%" in form
     if not patterned:
-        for kind in (pa.timestamp("us"), TIMESTAMP, pa.timestamp("ns"), pa.timestamp("ns", "UTC")):
+        for kind in _ISO:
             if (found := cast_all(text, kind)) is not None:
                 return _from_typed(found, timezone)
     coded = trimmed(text).dictionary_encode()  # times repeat, and these parsers are slower
@@ -55,16 +62,23 @@ def parse_dates(column: pa.Array, form: str | None, timezone: str) -> pa.Array:
     return parse(coded.dictionary, form or "", timezone).take(coded.indices)
 
 
-def order_clues(column: pa.Array) -> set[str]:
-    """For dates such as 03/04/2024: the orders that some value must have, and `?` where one could have either."""
-    if not is_text(column) or cast_all(column, pa.timestamp("us")) is not None:
+def short_dates(column: pa.Array) -> set[tuple[int, int, int]]:
+    """The year, first part and second part of each date that is written like 03/04/2024."""
+    if not is_text(column) or any(cast_all(column, kind) is not None for kind in _ISO):
         return set()
-    parts = _parts(_tidied(pc.unique(column)), _EITHER).drop_null()
-    one, two, year = (_number(parts, name) for name in ("one", "two", "year"))
-    clues = {DAY_FIRST: (one > 12) & (two <= 12), MONTH_FIRST: (two > 12) & (one <= 12), "?": (one <= 12) & (two <= 12)}
-    if len(parts) and year.max() <= 31 and two.max() <= 12 and len(set(year)) > len(set(one)):
-        return {"?"}  # as in 24/01/30, 24/01/31, where the year may come first
-    return {clue for clue, rows in clues.items() if rows.any()}
+    days = pc.extract_regex(column, rf"(?i)^\s*{_WEEKDAY}(?P<day>\d\d?[-/.] ?\d\d?[-/.] ?\d+)").drop_null().field("day")
+    parts = _parts(pc.unique(days), _EITHER).drop_null()
+    return set(zip(*(_number(parts, name).tolist() for name in ("year", "one", "two")), strict=True))
+
+
+def orders_of(dates: set[tuple[int, int, int]]) -> set[str]:
+    """The orders that some of the `short_dates` must have."""
+    years, ones, twos = (set(part) for part in zip(*dates, strict=True))
+    if max(years) <= 31 and max(twos) <= 12 and len(years) > len(ones):
+        return set()  # as in 24/01/30, 24/01/31, where the year may come first
+    return {
+        DAY_FIRST if one > 12 else MONTH_FIRST for _, one, two in dates if min(one, two) <= 12 < max(one, two) <= 31
+    }
 
 
 def civil(year: np.ndarray, month: np.ndarray, day: np.ndarray, *clock: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

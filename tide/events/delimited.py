@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from tide.events.arrays import flags, matches, null_if_empty, whole
+from tide.events.arrays import buffers, flags, matches, null_if_empty, whole
 from tide.events.dialect import Dialect
 from tide.events.lines import BOM, TextBlock, count_lines, count_of, cut, is_utf8, joined, last_line_end
 from tide.events.rows import BadRow, Rows
@@ -48,20 +48,16 @@ class DelimitedBlock(TextBlock):
             unended=self.names[-1] if unended else None,
         )
 
-    @property
-    def _marks(self) -> str:
-        return "" if self.dialect.comments == "none" else self.dialect.comments or "#%"
-
     def _as_it_is(self, positions: Sequence[int]) -> pa.Table | None:
         """The fields, if each line is just one plain row, as in most blocks."""
         data, delimiter = self.data, self.dialect.delimiter
         if not is_utf8(data) or (b"\xef" in data and BOM in data):
             return None
-        if any(mark.encode() in data for mark in self._marks) and self._starting(self._marks).any():
+        if any(mark.encode() in data for mark in self.dialect.marks) and self._starting(self.dialect.marks).any():
             return None
         if b'"' in data:
             last = data[last_line_end(data[:-1]) :]
-            if b' "' in data or _quoted_lines(cut(last, np.array([0, len(last)])), self.dialect)[-1]:
+            if b' "' in data or matches(cut(last, np.array([0, len(last)])), _opening(self.dialect))[0]:
                 return None
         if spaced := delimiter == " ":
             if b"\t" in data and b" " in data:
@@ -86,17 +82,18 @@ class DelimitedBlock(TextBlock):
             text = pc.utf8_ltrim(text, "\ufeff")
         lines = np.arange(len(text))
         if b'"' in self.data:
-            inside = _quoted_lines(text, self.dialect)
-            if self.places is not None:  # each line is a record of its own
-                inside = matches(text, _opening(self.dialect))
-                bad += [self.bad(line, "opens a quote that is never closed") for line in np.flatnonzero(inside)]
-                text, lines = text.filter(~inside), lines[~inside]
-            elif inside.any():
-                text, lines = self._rejoined(text, inside, bad)
+            inside, broken = _quoted_lines(text, self.dialect, single=self.places is not None)
+            bad += [self.bad(line, "opens a quote that is never closed") for line in np.flatnonzero(broken)]
+            lines = np.flatnonzero(np.concatenate([[True], ~inside[:-1]]))
+            offsets, data = buffers(text)
+            text, lines = (
+                cut(data, np.append(offsets[lines], offsets[-1])).filter(~broken[lines]),
+                lines[~broken[lines]],
+            )
         blank = rf"^[\s\pZ\x1a{re.escape(delimiter)}]*$"
         wanted = ~matches(text, f"{blank}|{_comment(self.dialect)}")
         text, lines = pc.utf8_rtrim(text.filter(wanted), "\r\n"), lines[wanted]
-        marked = matches(text, rf"^[ \t]*[{self._marks}]") if self._marks else np.zeros(len(text), bool)
+        marked = matches(text, rf"^[ \t]*[{self.dialect.marks}]") if self.dialect.marks else np.zeros(len(text), bool)
         ended = pc.binary_join_element_wise(
             _unpadded(text, delimiter), *(pa.scalar(end, text.type) for end in ("", "\n"))
         )
@@ -110,18 +107,6 @@ class DelimitedBlock(TextBlock):
                 bad.append(self.bad(lines[row.number - 1], problem))
         return table, lines[even], bad, marked[even]
 
-    def _rejoined(self, text: pa.Array, inside: np.ndarray, bad: list[BadRow]) -> tuple[pa.Array, np.ndarray]:
-        """Rows whose quotes span lines, each in one piece, and their first lines."""
-        lines = np.flatnonzero(np.concatenate([[True], ~inside[:-1]]))
-        starts = np.concatenate([[0], np.cumsum(pc.binary_length(text).to_numpy())])
-        rows = cut(joined(text), np.append(starts[lines], starts[-1]))
-        # A stray quote would swallow the rows down to the next one, so a field that spans lines must end as fields do.
-        sound = f"^{_field(self.dialect, strict=True)}(?:{_gap(self.dialect)}{_field(self.dialect, strict=True)})*\\s*$"
-        broken = inside[lines] & ~matches(rows, sound)
-        for row in np.flatnonzero(broken):
-            bad.append(BadRow(self.place(lines[row]), "opens a quote that is never closed", rows[row].as_py()))
-        return rows.filter(~broken), lines[~broken]
-
 
 def last_row_end(data: bytes, dialect: Dialect) -> int:
     """Where the last line ends that does not end inside quotes."""
@@ -129,7 +114,7 @@ def last_row_end(data: bytes, dialect: Dialect) -> int:
     if b'"' not in data or (count_of('"', data) - data.count(b'"', end)) % 2 == 0:
         return end
     starts = DelimitedBlock("", data[:end], 1, None, dialect).starts
-    closed = np.flatnonzero(~_quoted_lines(cut(data, starts), dialect))
+    closed = np.flatnonzero(~_quoted_lines(cut(data, starts), dialect, ended=False)[0])
     return int(starts[closed[-1] + 1]) if len(closed) else 0
 
 
@@ -154,40 +139,46 @@ def _split(
     )
 
 
-def _gap(dialect: Dialect) -> str:
-    return r"[ \t]" if dialect.delimiter == " " else re.escape(dialect.delimiter)
-
-
-def _field(dialect: Dialect, strict: bool = False) -> str:
-    """As Arrow reads one: a quote counts only at the start."""
-    other = r" \t" if dialect.delimiter == " " else re.escape(dialect.delimiter)
-    after = " *" if strict else f'(?:[^"{other}][^{other}]*)?'
-    return f'(?: *"{_INSIDE}"{after}| *(?:[^" {other}][^{other}]*)?)'
+def _gaps(dialect: Dialect) -> str:
+    """What parts fields, for a character class."""
+    return r" \t" if dialect.delimiter == " " else re.escape(dialect.delimiter)
 
 
 def _comment(dialect: Dialect) -> str:
-    if dialect.comments == "none":
-        return "$^"
+    if not dialect.marks:
+        return "^$"
     return rf"^[ \t]*[{dialect.comments}]" if dialect.comments else r"^[ \t]*[#%](?:[^\pL\pN]|$)"
 
 
 def _opening(dialect: Dialect) -> str:
-    return f'^(?:{_field(dialect)}{_gap(dialect)})* *"{_INSIDE}$'
+    """The pattern of a line that leaves a quote open. As for Arrow, a quote counts only at the start of a field."""
+    gaps = _gaps(dialect)
+    field = f' *(?:"{_INSIDE}" *)?(?:[^" {gaps}][^{gaps}]*)?'
+    return f'^(?:{field}[{gaps}])* *"{_INSIDE}$'
 
 
-def _quoted_lines(lines: pa.Array, dialect: Dialect) -> np.ndarray:
-    """Which lines end inside quotes."""
+def _quoted_lines(
+    lines: pa.Array, dialect: Dialect, ended: bool = True, single: bool = False
+) -> tuple[np.ndarray, np.ndarray]:
+    """Which lines end inside quotes, and which open one that is never properly closed.
+
+    A stray quote would swallow the rows down to the next, so a field that spans lines must end as fields do. Unless the
+    text has `ended`, one may yet be closed. Where each line is a `single` record, none can be.
+    """
     opens = matches(lines, _opening(dialect)) & ~matches(lines, _comment(dialect))
-    if not opens.any():
-        return opens
-    reopened = pc.binary_join_element_wise(pa.scalar('"', lines.type), lines, pa.scalar("", lines.type))
-    stays, inside, after = matches(reopened, _opening(dialect)), np.zeros(len(lines), bool), 0
-    closes = np.append(np.flatnonzero(~stays), len(lines))
+    inside, broken = np.zeros(len(lines), bool), np.zeros(len(lines), bool)
+    if single or not opens.any():
+        return inside, opens
+    carried = pc.binary_join_element_wise(pa.scalar('"', lines.type), lines, pa.scalar("", lines.type))
+    stray = ~matches(carried, rf'^"{_INSIDE}(?:$|" *(?:[{_gaps(dialect)}\r\n]|$))')
+    stops, after = np.append(np.flatnonzero(stray | ~matches(carried, _opening(dialect))), len(lines)), 0
     for line in np.flatnonzero(opens):
         if line >= after:
-            after = closes[closes.searchsorted(line, "right")] + 1
-            inside[line : after - 1] = True
-    return inside
+            stop = stops[stops.searchsorted(line, "right")]
+            broken[line] = stray[stop] if stop < len(lines) else ended
+            if not broken[line]:
+                inside[line:stop], after = True, stop + 1
+    return inside, broken
 
 
 def _unpadded(text: pa.Array, delimiter: str) -> pa.Array:

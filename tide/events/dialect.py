@@ -20,6 +20,7 @@ CLOCK = r"(?i)^(?:\d\d?:\d\d\S*(?: ?[ap]m)?(?: ?(?:utc|gmt|[-+]\d\d:?\d\d))?|[ap
 _NUMBER, _DATE = re.compile(NUMBER), re.compile(DATE)
 _LONG = re.compile(r'[^"\t;|, ]{1000,}')
 _ROWS = 60
+MOST_COLUMNS = 10_000
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,11 @@ class Dialect:
     skip: int = 0  # lines down to the end of the header
     konect: tuple[str, ...] = ()  # the words of a first line such as "% asym positive"
     comments: str | None = None  # the option
+
+    @property
+    def marks(self) -> str:
+        """What a comment may start with."""
+        return _marks(self.comments)
 
 
 class _Row(NamedTuple):
@@ -46,28 +52,40 @@ def sniff(
     width: int | None = None,
     headed: bool = False,
 ) -> Dialect:
-    """The dialect of a file that starts with `head`. Names that were `asked` for help to tell the header."""
-    lines = head.split("\n")
-    choices = {mark: list(islice(_rows(lines, mark, comments), _ROWS)) for mark in delimiter or DELIMITERS.values()}
-    bodies = {mark: [row.cells for row in rows if not row.comment] for mark, rows in choices.items()}
-    delimiter = delimiter or _best(bodies, 2 if headed else 3)
-    rows, body = choices[delimiter], bodies[delimiter]
+    """The dialect of a file that starts with `head`.
+
+    Names that were `asked` for help to tell the header. A file that is `headed` may have any names, and two columns.
+    """
+    lines, skip = head.split("\n"), 0
+    if stated := re.fullmatch(r'"?sep=([,;|\t])"?\r?', lines[0]):  # Excel's
+        lines[0], delimiter, skip = "", stated[1], 1
     konect = re.match(r"% *((?:sym|asym|bip)\b.*)", lines[0])
-    words = tuple(konect[1].split()) if konect else ()
-    if headed:
-        full = (row for row in rows if not row.comment and sum(map(bool, row.cells)) >= min(2, _usual_width(body)))
-        header = (
-            next((row for row in full if not _is_value(row.cells[0])), None)
-            if body and not _is_value(body[0][0])
-            else None
-        )
+    words, delimiter = (tuple(konect[1].split()), delimiter or " ") if konect else ((), delimiter)
+    choices: dict[str, list[_Row]] = {}
+    for mark in dict.fromkeys([*(delimiter or ""), *DELIMITERS.values()]):
+        choices[mark] = list(islice(_rows(lines, mark, comments), _ROWS))
+        if mark == delimiter and any(len(row.cells) > 1 for row in choices[mark]):
+            break
     else:
-        header = _header(rows, body, {name.casefold() for name in asked if not name.isdecimal()})
+        delimiter = _best({mark: _body(rows) for mark, rows in choices.items()}, 2 if headed else 3)
+    rows = choices[delimiter]
+    header = (
+        _first_heading(rows) if headed else _header(rows, {name.casefold() for name in asked if not name.isdecimal()})
+    )
     if header is None:
-        return Dialect(delimiter, width or _usual_width(body), None, 0, words, comments)
-    below = [row.cells for row in rows if row.end > header.end and not row.comment]
-    names = _fitted(header.cells, below)
+        return Dialect(delimiter, width or _usual_width(_body(rows)), None, skip, words, comments)
+    names = _fitted(header.cells, _body([row for row in rows if row.end > header.end]))
     return Dialect(delimiter, len(names), names, header.end, words, comments)
+
+
+def _body(rows: Sequence[_Row]) -> list[list[str]]:
+    return [row.cells for row in rows if not row.comment]
+
+
+def _first_heading(rows: Sequence[_Row]) -> _Row | None:
+    least = min(2, _usual_width(_body(rows)))
+    first = next((row for row in rows if not row.comment and sum(map(bool, row.cells)) >= least), None)
+    return first if first and not _is_value(first.cells[0]) else None
 
 
 def _rows(lines: Sequence[str], delimiter: str, comments: str | None) -> Iterator[_Row]:
@@ -78,7 +96,9 @@ def _rows(lines: Sequence[str], delimiter: str, comments: str | None) -> Iterato
         nonlocal number
         for number, line in enumerate(lines, 1):
             line = line.replace("\t", " ").strip() if delimiter == " " else line.rstrip("\r")
-            if is_comment(line, delimiter, comments):
+            if line.count(delimiter) >= MOST_COLUMNS:
+                return  # it is not the delimiter, or the file is refused
+            if _is_comment(line, delimiter, comments):
                 remarks[:] = line.lstrip("#% \t"), str(number)
             else:
                 yield line if len(line) < 10_000 else _LONG.sub("...", line)  # `csv` refuses long fields
@@ -93,13 +113,17 @@ def _rows(lines: Sequence[str], delimiter: str, comments: str | None) -> Iterato
                 yield _Row([cell.strip() for cell in cells], number, False)
 
 
-def is_comment(line: str, delimiter: str, comments: str | None) -> bool:
+def _is_comment(line: str, delimiter: str, comments: str | None) -> bool:
     """Without the option, a line such as `#metoo,ann,17` may be a row."""
     text = line.lstrip()
-    if not text.startswith(tuple("" if comments == "none" else comments or "#%")):
+    if not text.startswith(tuple(_marks(comments))):
         return False
     cells = text.split(delimiter)
     return bool(comments) or not text[1:2].isalnum() or len(cells) < 3 or not any(map(_is_value, cells[1:]))
+
+
+def _marks(comments: str | None) -> str:
+    return "" if comments == "none" else comments or "#%"
 
 
 def _is_value(cell: str) -> bool:
@@ -134,9 +158,9 @@ def _best(choices: dict[str, list[list[str]]], least: int) -> str:
     return " " if spaced[2] >= ours[2] and spaced[3] and (inside_numbers or (least > 2 and not ours[3])) else mark
 
 
-def _header(rows: Sequence[_Row], body: Sequence[list[str]], asked: set[str]) -> _Row | None:
+def _header(rows: Sequence[_Row], asked: set[str]) -> _Row | None:
     """The row that names the columns. Only what lies above every row of data can be it, or be dropped as a title."""
-    width = _usual_width(body)
+    width = _usual_width(body := _body(rows))
     late = [row for row in body[len(body) // 2 :] if len(row) == width]
     valued = [i for i in range(width) if 2 * sum(_is_value(row[i]) for row in late) > len(late)]
 

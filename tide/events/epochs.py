@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from tide.events.dates import FIRST, LAST, civil, localised
+from tide.events.numbers import PER_SECOND
 
 _DAY = 86_400_000_000
 _MICROSECONDS = {
@@ -23,7 +24,6 @@ _MICROSECONDS = {
     "excel": _DAY,
 }
 _EXCEL_1970 = 25569
-_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _RECENT = 3e8, 4.2e9  # 1979 to 2103, in seconds
 _FAR_FUTURE = 16_725_225_600_000_000  # the year 2500
 UNITS = {
@@ -64,7 +64,7 @@ class Spread:
             return Sighting(times[row].item(), place(int(row)))
 
         low, high, recent = at(times.argmin()), at(times.argmax()), {}
-        for unit, scale in _PER_SECOND.items():
+        for unit, scale in PER_SECOND.items():
             first, last = (bound * scale for bound in _RECENT)
             if first <= low.value <= last:
                 recent[unit] = low
@@ -92,9 +92,9 @@ class Spread:
         if 2 * self.dates > self.count:
             return "date"
         largest = max(abs(self.low.value), abs(self.high.value))
-        return next((unit for unit, scale in _PER_SECOND.items() if largest < 1e11 * scale), "ns")
+        return next((unit for unit, scale in PER_SECOND.items() if largest < 1e11 * scale), "ns")
 
-    def objection(self, unit: str, asked: bool) -> str | None:
+    def objection(self, unit: str, asked: bool, fixed: bool) -> str | None:
         """Why these cannot be taken as instants in `unit`, if there is a reason. They may still be counters."""
         if unit == "date":
             return f"{self.no_date}, which is no date such as 20240131. See --time-unit." if self.no_date else None
@@ -107,7 +107,7 @@ class Spread:
             micros = (end.value - _EXCEL_1970 * (unit == "excel")) * _MICROSECONDS[unit]
             if not FIRST <= micros <= (LAST if asked else _FAR_FUTURE):
                 return f"{end}, which as {UNITS[unit]} is centuries away. Correct it, or give the right --time-unit."
-        if not asked and self.low.value >= 36526 and self.high.value < 51136:  # 2000 to 2039
+        if not (asked or fixed) and unit == "s" and self.low.value >= 36526 and self.high.value < 51136:  # 2000 to 2039
             return f"{self.low}, which may be seconds or a spreadsheet's day number: give --time-unit s or excel."
         return None
 
@@ -130,7 +130,7 @@ def look_like_instants(times: np.ndarray) -> bool:
     spread = Spread.of(times, str)
     if spread.unit == "date":
         return True
-    seconds = times / _PER_SECOND[spread.unit]
+    seconds = times / PER_SECOND[spread.unit]
     return bool(((seconds >= _RECENT[0]) & (seconds <= _RECENT[1])).mean() >= 0.5)
 
 

@@ -8,21 +8,22 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain
+from itertools import chain, islice, repeat, takewhile
 from typing import Any
 
 import pyarrow as pa
 
 from tide.errors import InputError
 from tide.events.delimited import DelimitedBlock, last_row_end
-from tide.events.dialect import Dialect, sniff
+from tide.events.dialect import MOST_COLUMNS, Dialect, sniff
 from tide.events.files import File
 from tide.events.frames import ArrowBlock, tops
 from tide.events.jsonlines import JsonBlock
 from tide.events.lines import BOM, LONGEST, chunks, is_utf8, last_line_end, with_line_feeds
 from tide.events.rows import BLOCK_ROWS, SAMPLE_ROWS, Block
 
-HEAD = 1 << 16  # bytes, from which a file's dialect is judged
+MAGIC = 32  # bytes, from which a file's format is judged
+HEAD = 1 << 16  # bytes, from which its dialect is
 CHUNK = 1 << 21
 _CODECS = {rb"\x1f\x8b": "gzip", rb"BZh[1-9](1AY&SY|\x17rE8P)": "bz2", rb"\x28\xb5\x2f\xfd|[P-_]\*M\x18": "zstd"}
 _CODECS |= {rb'\x04"M\x18': "lz4"}
@@ -43,15 +44,15 @@ class Format:
     headed: bool = False  # whether there is a header, whatever its names
 
     def blocks(self, file: File, sample: bool = False) -> Iterator[Block]:
-        """The blocks of a file. For a `sample`, the first is small."""
+        """The blocks of a file. For a `sample` they are small."""
         with _reporting(file.path), _open(file) as raw:
-            magic = raw.read(16)
+            magic = raw.read(MAGIC)
             raw.seek(0)
             if columnar := columnar_format(magic):
                 yield from self._columnar(file, raw, columnar, SAMPLE_ROWS if sample else BLOCK_ROWS)
             else:
                 stream = pa.input_stream(raw, compression=compression(magic))
-                pieces = chain([stream.read(HEAD)], iter(partial(stream.read, HEAD if sample else CHUNK), b""))
+                pieces = takewhile(len, map(stream.read, chain([HEAD, HEAD], repeat(CHUNK))))
                 yield from self.text_blocks(pieces, file.path, file.path)
 
     def text_blocks(self, pieces: Iterable[bytes], label: str, file: str) -> Iterator[Block]:
@@ -67,16 +68,17 @@ class Format:
         head = b""
         for piece in pieces:
             head += piece
-            if len(head) > LONGEST or (len(head) >= HEAD - 1 and _has_rows(head)):
+            if len(head) > LONGEST or b"\0" in head or (len(head) >= HEAD - 1 and _has_rows(head)):
                 break
-        else:
-            pieces = iter(())
         head = head.removeprefix(BOM)
-        if b"\0" in head[:256] or not is_utf8(head.split(b"\n", 1)[0] if b"\n" in head else b""):
+        if len(head) <= LONGEST and not is_utf8(head.partition(b"\n")[0]):
             raise InputError(f"{label} is not UTF-8 text. If it is text, give its --encoding, as in cp1252 or utf-16.")
-        if is_json(head) and self.delimiter is None:
+        if is_json(head):
             return json_blocks(chain([head], pieces), label, file, re.match(rb"\s*(\[\s*\{?|\{)[ \t\r]*\n", head))
         whole = head[: last_line_end(head)] if len(head) >= HEAD - 4 else head
+        top = whole.partition(b"\n")[0] if b'"' not in whole[:HEAD] else b""
+        if max(map(top.count, (b",", b";", b"\t", b"|"))) >= MOST_COLUMNS:
+            raise InputError(f"{label} has more than {MOST_COLUMNS:,} columns, which is the limit.")
         dialect = sniff(
             whole.decode(errors="replace"), self.asked, self.delimiter, self.comments, self.width, self.headed
         )
@@ -111,6 +113,7 @@ class Format:
                 table = table.set_column(
                     table.column_names.index(name), name, table[name].cast(pa.timestamp("us", "UTC"))
                 )
+            table.validate(full=True)
             for start in range(0, len(table), size):
                 yield ArrowBlock(file.path, table.slice(start, size), first + start, schema, file=file.path)
             first += len(table)
@@ -119,12 +122,9 @@ class Format:
 
 
 def columnar_format(magic: bytes) -> str | None:
-    formats = {
-        rb"PAR1[\x00-\x1f]|PAR1$": "parquet",
-        rb"ORC[^ -~]|ORC.*[\x00-\x08\x80-\xff]|ORC$": "orc",
-        rb"ARROW1\0": "arrow",
-    }
-    return next((name for pattern, name in formats.items() if re.match(pattern, magic, re.DOTALL)), None)
+    """Text can start with the same letters, but no control code comes after them."""
+    found = re.match(rb"(?s)(PAR1|ORC|ARROW1)(.*[\x00-\x08\x0e-\x1f]|\Z)", magic)
+    return found and {b"PAR1": "parquet", b"ORC": "orc", b"ARROW1": "arrow"}[found[1]]
 
 
 def compression(magic: bytes) -> str | None:
@@ -132,7 +132,10 @@ def compression(magic: bytes) -> str | None:
 
 
 def is_json(head: bytes) -> bool:
-    return bool(re.match(rb'\s*(\{\s*["}]|\[\s*(\{|\]\s*$))', head))
+    """Whether it starts as JSON does, or most of its first lines do."""
+    lines = head[:HEAD].split(b"\n", 9)
+    records = sum(line.startswith(b'{"') for line in lines)
+    return 2 * records > len(lines) or bool(re.match(rb'\s*(\{\s*["}]|\[\s*(\{|\]\s*$))', head))
 
 
 def json_blocks(pieces: Iterable[bytes], label: str, file: str, spread_out: Any = False) -> Iterator[Block]:
@@ -156,8 +159,8 @@ def delimited_blocks(
 
 def _has_rows(head: bytes) -> bool:
     """Whether there is enough to judge by, below any long opening comment."""
-    rows = re.finditer(rb"(?m)^[^#%\r\n][^\n]*\n", head)
-    return (len(head) > 64 * HEAD and b"\n" in head) or sum(1 for _ in zip(rows, range(10), strict=False)) == 10
+    rows = sum(1 for _ in islice(re.finditer(rb"\n[^#%\r\n]", head), 10))
+    return rows == 10 or (len(head) > CHUNK and b"\n" in head)
 
 
 def _open(file: File) -> pa.NativeFile:

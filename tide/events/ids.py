@@ -9,7 +9,20 @@ import pyarrow.compute as pc
 from tide.events.arrays import as_text, buffers, cast_all, is_text, matches, null_if_empty, trimmed
 
 TEXT = pa.large_string()
-FLOATED = r"^-?\d{1,15}\.0$"  # how pandas writes a column of integers that has gaps
+LISTED = r"""^\[\s*(|['"].*['"]|-?\d+(\s*,\s*-?\d+)*)\s*\]$"""  # how Python and JSON write a list of ids
+FLOATED = r"^(0|-?[1-9]\d{0,14})\.0$"  # how pandas writes a column of integers that has gaps
+
+
+def listed_ids(text: pa.Array) -> pa.Array:
+    """Lists from cells such as `['ann', 'bob']` or `[1, 2]`. Any other cell is one id."""
+    text = trimmed(text)
+    inner = pc.replace_substring_regex(text, r"""^\[\s*['"]?|['"]?\s*\]$""", "")
+    lists = pc.if_else(
+        matches(text, r"""^\[\s*['"]"""),
+        pc.split_pattern_regex(inner, r"""['"]\s*,\s*['"]"""),
+        pc.split_pattern_regex(inner, r"\s*,\s*"),
+    )
+    return pc.if_else(matches(text, LISTED), lists, pc.split_pattern(text, "\0"))
 
 
 def parse_ids(column: pa.Array, typed: bool, floated: bool = False) -> tuple[pa.Array, np.ndarray | None]:
@@ -31,8 +44,8 @@ def parse_ids(column: pa.Array, typed: bool, floated: bool = False) -> tuple[pa.
     if (found := as_integers(column)) is not None:
         return found, None
     text = trimmed(column)
-    if floated:
-        text = pc.if_else(matches(text, FLOATED), pc.utf8_slice_codeunits(text, 0, -2), text)
+    if floated and matches(text.drop_null(), FLOATED).all():
+        text = pc.utf8_slice_codeunits(text, 0, -2)
     rounded = (buffers(text)[1] == ord("+")).any()
     return text, matches(text, r"^\d[.,]\d+E\+[12]\d$") if rounded else None
 

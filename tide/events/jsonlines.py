@@ -7,7 +7,6 @@ import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -19,7 +18,7 @@ from tide.events.nesting import DEEPEST, Path, flatten
 from tide.events.rows import BadRow, Rows, shown
 
 Tree = dict[str, "Tree"]  # of the fields that are wanted
-_PEEK = 100
+_PEEK, _PEEK_BYTES = 100, 1 << 16  # how much is looked at for names and types
 
 
 class _Misfit(ValueError):
@@ -34,10 +33,14 @@ class JsonBlock(TextBlock):
     def names(self) -> Sequence[str]:
         return list(self._paths)
 
+    @property
+    def named(self) -> bool:
+        return bool(self._paths)
+
     @cached_property
     def _peeked(self) -> list[Any]:
         records = []
-        for line in islice(io.BytesIO(self.data), _PEEK):
+        for line in io.BytesIO(self.data).readlines(_PEEK_BYTES)[:_PEEK]:
             try:
                 records.append(json.loads(line))
             except (ValueError, RecursionError):
@@ -46,7 +49,9 @@ class JsonBlock(TextBlock):
 
     @cached_property
     def _paths(self) -> dict[str, Path]:
-        return {".".join(path): path for path in dict.fromkeys(_leaves(self._peeked, (), 0)) if path}
+        paths = dict.fromkeys(_leaves(self._peeked, (), 0))
+        parents = {path[:end] for path in paths for end in range(len(path))}  # which some records have as null
+        return {".".join(path): path for path in paths if path and path not in parents}
 
     def parse(self, names: Sequence[str]) -> Rows:
         paths = [self._paths.get(name) or tuple(name.split("."))[:DEEPEST] for name in names]
@@ -83,11 +88,16 @@ class JsonBlock(TextBlock):
     def _by_python(self, tree: Tree) -> tuple[pa.Array, np.ndarray, list[BadRow]]:
         """Numbers are kept as they are spelt, so that no id loses digits."""
         text, bad = self.lines()
-        decoder = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _: None, strict=False)
+        decoder = json.JSONDecoder(
+            parse_int=str,
+            parse_float=lambda spelt: spelt.removesuffix(".0"),
+            parse_constant=lambda _: None,
+            strict=False,
+        )
         records, lines, tree = [], [], tree or {"": {}}
         for line, spelt in enumerate(text.to_pylist()):
             try:
-                if spelt := spelt.strip("\ufeff\x1a \t\r\n"):
+                if (spelt := spelt.strip("\ufeff\x1a \t\r\n")) not in ("", "[]"):
                     record = decoder.decode(spelt)
                     if not isinstance(record, dict | list):
                         raise _Misfit("is no JSON object")
@@ -118,6 +128,7 @@ def _leaves(value: Any, path: Path, depth: int) -> Iterator[Path]:
 def _type(values: list[Any], tree: Tree, depth: int) -> pa.DataType:
     """The Arrow type of the wanted parts of some values."""
     kinds = {type(value) for value in values if value is not None}
+    kinds = {float} if kinds == {int, float} else kinds
     if depth > DEEPEST or len(kinds) > 1:
         raise _Misfit
     if kinds == {list}:
@@ -125,8 +136,6 @@ def _type(values: list[Any], tree: Tree, depth: int) -> pa.DataType:
     if tree:
         records = [value for value in values if isinstance(value, dict)]
         return pa.struct({key: _type([r.get(key) for r in records], below, depth + 1) for key, below in tree.items()})
-    if kinds == {float} and any(value is not None and value == value // 1 for value in values):
-        raise _Misfit  # perhaps ids, which only their spelling holds in full
     return {int: pa.int64(), float: pa.float64(), bool: pa.bool_()}.get(next(iter(kinds), str), pa.string())
 
 

@@ -55,7 +55,7 @@ class TextBlock(Block):
         if not isinstance(value, pa.Array):
             return super().spread(value, rows)
         lines = np.arange(rows.count) if rows.lines is None else rows.lines
-        return value.take(lines if rows.origin is None else lines[rows.origin])
+        return value.take(lines[rows.sources])
 
 
 def is_utf8(data: bytes) -> bool:
@@ -103,19 +103,23 @@ def chunks(
     pieces: Iterable[bytes], label: str, first: int, last_end: Callable[[bytes], int]
 ) -> Iterator[tuple[bytes, int]]:
     """The text again, cut where `last_end` says the last whole row ends, with the number of each first line."""
-    rest = b""
-    for piece in pieces:
-        data = rest + piece
-        end = last_end(data) if b"\n" in piece else 0
-        if len(data) - end > LONGEST:
-            line = first + data.count(b"\n", 0, end)
-            raise InputError(f"{label}, line {line} starts a row of more than {LONGEST >> 20} MB, which is the limit.")
-        if end:
-            yield (chunk := data[:end]), first
-            first += count_of("\n", chunk)
-        rest = data[end:]
-    if rest:
-        yield rest, first
+    data, enough = b"", 1
+    for piece in filter(None, pieces):
+        if len(data) >= enough:
+            end = last_end(data)
+            if len(data) - end > LONGEST:
+                line, limit = first + data.count(b"\n", 0, end), f"{LONGEST >> 20} MB, which is the limit"
+                raise InputError(f"{label}, line {line} starts a row, or opens a quote, of more than {limit}.")
+            if end:
+                yield (chunk := data[:end]), first
+                first += count_of("\n", chunk)
+            data, enough = (
+                data[end:],
+                1 if end else min(2 * len(data), LONGEST + 1),
+            )  # so that a long row is not searched often
+        data += piece
+    if data:
+        yield data, first
 
 
 def last_line_end(data: bytes) -> int:

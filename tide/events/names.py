@@ -5,11 +5,12 @@ from __future__ import annotations
 import re
 
 _NAMES = {
-    "src": "src source from sender u i actor origin author caller payer rater follower start node1 user1 id1 vertex1",
-    "dst": "dst dest destination target tgt to recipient receiver v j callee payee ratee followee end "
-    "node2 user2 id2 vertex2",
-    "time": "time timestamp ts t datetime date dt created createdat sent sentat when epoch unixtime unixts unixtimestamp "
-    "eventtime eventtimestamp eventdate blocktimestamp blocktime occurredat creationdate createdtime createddate",
+    "src": "src source from sender u i actor origin author caller payer rater follower node1 user1 id1 vertex1 startid",
+    "dst": "dst dest destination target tgt to recipient receiver v j callee payee ratee followee node2 user2 id2 "
+    "vertex2 endid",
+    "time": "time timestamp ts t datetime date dt created createdat sent sentat when epoch unixtime unixts "
+    "unixtimestamp eventtime eventtimestamp eventdate blocktimestamp blocktime occurredat creationdate createdtime "
+    "createddate",
 }
 _ROLES = {name: role for role, names in _NAMES.items() for name in names.split()}
 _END = re.compile(r"(.{2,}?)(?:user|node|vertex|account|screen|wallet)?(?:id|name|address|addr|email)?")
@@ -27,7 +28,13 @@ def role_of(name: str) -> str | None:
     if (end := _END.fullmatch(word)) and _ROLES.get(end[1]) in ("src", "dst"):
         return _ROLES[end[1]]
     time = _TIME.fullmatch(word)
-    return "time" if time and _ROLES.get(time[1]) == "time" else None
+    return "time" if time and len(time[1]) > 1 and _ROLES.get(time[1]) == "time" else None
+
+
+def are_twins(one: str, other: str) -> bool:
+    """Whether two names are of the first and the second of a pair, as `person_a` and `person_b` are."""
+    one, other = _word(one), _word(other)
+    return one[:-1] == other[:-1] and one[-1:] + other[-1:] in ("01", "12", "ab", "xy")
 
 
 def unit_of(name: str) -> str | None:

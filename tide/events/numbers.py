@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from tide.events.arrays import as_text, cast_all, is_text, matches, trimmed, without
 
+PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _GAP = "[ '\u2019\u00a0\u202f]"
 _GROUPS = {".": ",", ",": r"\."}
 
@@ -25,6 +26,8 @@ def parse_numbers(column: pa.Array, decimal: str | None = None) -> pa.Array:
 
     With no `decimal` mark given, `1,5` is 1.5 and `1.234` is what it is to Python, but `1,234` is not read.
     """
+    if pa.types.is_duration(column.type):
+        return pc.divide(column.cast(pa.int64()).cast(pa.float64(), safe=False), PER_SECOND[column.type.unit])
     if pa.types.is_integer(column.type) and (found := cast_all(column, pa.int64())) is not None:
         return found
     if pa.types.is_integer(column.type) or pa.types.is_floating(column.type) or pa.types.is_boolean(column.type):

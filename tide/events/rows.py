@@ -46,6 +46,10 @@ class Rows:
     def __len__(self) -> int:
         return self.count if self.origin is None else len(self.origin)
 
+    @property
+    def sources(self) -> np.ndarray:
+        return np.arange(self.count) if self.origin is None else self.origin
+
     def source_row(self, row: int) -> int:
         return int(row if self.origin is None else self.origin[row])
 
@@ -90,6 +94,8 @@ class Block(ABC):
             elif self.open_ended:
                 own[name] = name
             elif name in required:
+                if not self.named and not (rows := self.parse([])).count:  # a file of comments lacks no column
+                    return replace(rows, columns=dict.fromkeys(required, pa.nulls(0, pa.string())))
                 raise missing_column(name, [*self.names, *self.beside], self.label)
         rows = self.parse(list(dict.fromkeys(own.values())))
         columns = {name: rows.columns[found] for name, found in own.items()}
@@ -109,7 +115,13 @@ def match(name: str, names: Sequence[str], label: str) -> str | None:
 
 
 def missing_column(name: str, names: Sequence[str], label: str) -> InputError:
+    if names and all(own.isdecimal() for own in names) and not name.isdecimal():
+        return InputError(f"{label} has no header, and so no column {name!r}: give a position from 1 to {len(names)}.")
     return InputError(f"{label} has no column {name!r}. {listed(names)}")
+
+
+def mid_sentence(place: str) -> str:
+    return "t" + place[1:] if place.startswith("The ") else place
 
 
 def listed(names: Sequence[str]) -> str:

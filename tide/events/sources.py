@@ -15,7 +15,7 @@ from tide.errors import InputError
 from tide.events.dialect import Dialect, sniff
 from tide.events.files import File, list_files
 from tide.events.formats import Format, is_json
-from tide.events.frames import ArrowBlock, columns_of, table_blocks, to_table, tops
+from tide.events.frames import ArrowBlock, columns_of, detached, table_blocks, to_table, tops
 from tide.events.layout import Layout
 from tide.events.records import Records, record_blocks, with_content
 from tide.events.rows import SAMPLE_ROWS, Block
@@ -76,7 +76,8 @@ def _memory(source: Any, engine: Engine) -> Source:
     undirected = not (all(directed) if isinstance(directed, list) else directed)
 
     def blocks(form: Format) -> Parts[Block]:
-        return engine.distribute(list(table_blocks(to_table(columns, form.wanted), label, engine.slots)))
+        cut = table_blocks(to_table(columns, form.wanted), label, engine.slots)
+        return engine.distribute(list(cut if engine.spark is None else map(detached, cut)))
 
     table = to_table(columns, rows=SAMPLE_ROWS)
     sample = ArrowBlock(label, table) if len(table) or (columns and not graph) else None
@@ -99,8 +100,8 @@ def _spark_frame(frame: Any) -> Source:
 
 def _records(parts: Parts[pa.Table], form: Format, layout: Layout | None) -> Source:
     def first(_: int, tables: Iterator[pa.Table]) -> Iterator[pa.Table]:
-        found = (table.take(list(range(min(len(table), SAMPLE_ROWS)))) for table in map(with_content, tables))
-        return islice(filter(len, found), 1)
+        found = islice(filter(len, map(with_content, tables)), 1)
+        return (table.take(list(range(min(len(table), SAMPLE_ROWS)))) for table in found)
 
     heads = parts.map_parts(first).collect()
     head = pa.concat_tables(heads)[:SAMPLE_ROWS] if heads else None

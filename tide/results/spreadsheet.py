@@ -11,7 +11,8 @@ from pyarrow import csv
 
 _IDS = ("vertex", "src", "dst", "label")
 # What a spreadsheet would take for a number, a date or a truth value, and so change.
-_ALTERED = r"(?i)^\s*(?:[\d.,($\x{20ac}\x{a3}]|(?:true|false)\s*$|(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[-/ .]*\d)"
+_MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_ALTERED = rf"(?i)^\s*(?:[\d.,(\p{{Sc}}]|(?:true|false)\s*$|{_MONTH}[-/ .]*\d)"
 _SAFE_INTEGER = r"^(?:0|-?[1-9]\d{0,10})$"  # longer ones are shown as 1.23E+11, and saved that way
 _FORMULA = r"^[\s\pZ]*[-=+@\x{ff1d}\x{ff0b}\x{ff0d}\x{ff20}]|^['\t\r]"
 

@@ -1,0 +1,80 @@
+from types import SimpleNamespace
+
+import pandas as pd
+import pytest
+
+from tests.events.forms import FILES, expected_rows, stream
+from tests.events.reads import T, read_rows, rows_of
+from tide import InputError
+from tide.events.reading import read_attributes, read_table
+from tide.events.summary import describe_events
+
+
+def rows_by_file(table):
+    found = {}
+    for part in table.timed(True).collect():
+        found.setdefault(part.schema.metadata[b"file"].decode(), []).extend(tuple(r.values()) for r in part.to_pylist())
+    return {name: sorted((str(s), str(d), t / 1e6, *rest) for s, d, t, *rest in rows) for name, rows in found.items()}
+
+
+@pytest.mark.parametrize("through_hadoop", [False, True])
+def test_every_form_of_file(spark, file, tmp_path, monkeypatch, through_hadoop):
+    """Through Hadoop is how hdfs:// and object stores are read."""
+    frame, forms = stream(1), sorted(FILES.keys() - {"iso", "european"}, reverse=True)
+    names = [f"file:{tmp_path}/" * through_hadoop + file(FILES[form](frame), f"in/[{form}] 1%") for form in forms]
+    file("", "in/_SUCCESS")
+    if through_hadoop:
+        for module in ("files", "cluster"):
+            monkeypatch.setattr(f"tide.events.{module}.is_remote", lambda path: True)
+    table = read_table(f"file:{tmp_path}/i*" if through_hadoop else "in", spark=spark, weight="weight")
+    assert table.parts.engine.spark is spark
+    assert rows_by_file(table) == dict.fromkeys(names, expected_rows(frame))
+
+
+@pytest.mark.parametrize("form", ["european", "jsonl", "parquet"])
+def test_a_large_file_is_shared_out(spark, file, monkeypatch, form):
+    monkeypatch.setattr("tide.events.cluster.SPLIT_ABOVE", 0)
+    frame = stream(0)
+    name = file(FILES[form](frame), "kind=RT/events")
+    spark.conf.set("spark.sql.files.maxPartitionBytes", (len(FILES[form](frame)) + 1) // 2)
+    try:
+        table = read_table(name, spark=spark, weight="weight")
+    finally:
+        spark.conf.unset("spark.sql.files.maxPartitionBytes")
+    assert table.parts.count > 1
+    assert rows_by_file(table) == {name: [(*row, "RT") for row in expected_rows(frame)]}
+
+
+def test_a_dataframe_keeps_its_instants_in_any_session_zone(spark):
+    columns = "named_struct('id', id) `a.b`", "array(id + 1, id + 2) dst", f"timestamp_seconds({T} + id) time"
+    frame = spark.range(0, 2, 1, 2).selectExpr(*columns, "interval 1 year gap")
+    spark.conf.set("spark.sql.session.timeZone", "America/Los_Angeles")
+    try:
+        before = spark.conf.getAll
+        rows = read_rows(SimpleNamespace(vertices=None, edges=frame), src="a.b.id", timezone="Asia/Tokyo")
+        assert spark.conf.getAll == before
+    finally:
+        spark.conf.set("spark.sql.session.timeZone", "UTC")
+    assert rows == [("0", "1", T), ("0", "2", T), ("1", "2", T + 1), ("1", "3", T + 1)]
+    assert rows_of(read_table(frame.limit(0), src=1)) == []
+    assert read_attributes(spark.range(1).selectExpr("id", "'Ann' name")).to_pylist() == [{"id": "0", "name": "Ann"}]
+
+
+def test_executors_settle_the_reading_and_name_bad_rows(spark, file):
+    names = [file("a,b,03/04/2024\n", "1.csv"), file("b,c,13/04/2024\nc,d\n", "2.csv")]
+    with pytest.raises(InputError, match=r"2\.csv, line 2 has 2 fields"):
+        read_table(names, spark=spark)
+    here, there = (read_table(names, spark=engine, skip_bad_rows=True) for engine in (None, spark))
+    assert describe_events(there) == describe_events(here)
+    assert (there.layout, there.bad_rows) == (here.layout, here.bad_rows)
+
+
+def test_a_table_in_memory_can_go_to_spark(spark):
+    assert read_rows(pd.DataFrame({"u": [1], "v": [2], "t": [T]}), spark=spark) == [("1", "2", T)]
+
+
+def test_spark_connect_is_refused():
+    session = type("SparkSession", (), {"__module__": "pyspark.sql.connect.session"})()
+    frame = type("DataFrame", (), {"__module__": "pyspark.sql.connect.dataframe", "sparkSession": session})()
+    with pytest.raises(InputError, match="Spark Connect"):
+        read_table(frame)
