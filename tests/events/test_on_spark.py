@@ -1,3 +1,4 @@
+import os
 from types import SimpleNamespace
 
 import pandas as pd
@@ -5,6 +6,7 @@ import pytest
 
 from tests.events.forms import FILES, expected_rows, stream
 from tests.events.reads import T, read_rows, rows_of
+from tests.store.hdfs import running_hdfs
 from tide import InputError
 from tide.events.reading import read_attributes, read_table
 from tide.events.summary import describe_events
@@ -78,3 +80,26 @@ def test_spark_connect_is_refused():
     frame = type("DataFrame", (), {"__module__": "pyspark.sql.connect.dataframe", "sparkSession": session})()
     with pytest.raises(InputError, match="Spark Connect"):
         read_table(frame)
+
+
+@pytest.mark.services
+def test_hdfs(spark, file, tmp_path, monkeypatch):
+    if "TIDE_HDFS_JARS" not in os.environ:
+        pytest.skip("TIDE_HDFS_JARS names no folder with Hadoop's servers")
+    frame, forms = stream(0), ["csv", "gzip", "jsonl", "orc", "parquet", "zstd"]
+    for form in forms:
+        file(FILES[form](frame), f"in/kind={form}/part 0")
+    file("not data", "in/_temporary/part 0")
+    (tmp_path / "hdfs").mkdir()
+    with running_hdfs(os.environ["TIDE_HDFS_JARS"], tmp_path / "hdfs") as url:
+        path = spark._jvm.org.apache.hadoop.fs.Path
+        system = path(url + "/").getFileSystem(spark._jsc.hadoopConfiguration())
+        system.copyFromLocalFile(path(f"file:{tmp_path}/in"), path(f"{url}/in"))
+        expected = {f"{url}/in/kind={form}/part 0": [(*row, form) for row in expected_rows(frame)] for form in forms}
+        assert rows_by_file(read_table(f"{url}/in", spark=spark, weight="weight")) == expected
+        monkeypatch.setattr("tide.events.cluster.SPLIT_ABOVE", 0)
+        monkeypatch.setattr("tide.events.cluster.CHUNK", 1000)
+        found = rows_by_file(read_table(f"{url}/in/kind=[po]*", spark=spark, weight="weight"))
+        assert found == {name: rows for name, rows in expected.items() if rows[0][-1] in ("orc", "parquet")}
+        with pytest.raises(InputError, match="No file or folder matches"):
+            read_table(f"{url}/out", spark=spark)

@@ -22,9 +22,11 @@ def tables(engine: Engine, frame: Any, rows: int) -> Parts[pa.Table]:
 
     def pack(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         for table in _gathered(batches, rows):
-            yield pa.record_batch({"table": pa.array([pickle.dumps(table)], pa.binary())})
+            yield pa.record_batch({"table": pa.array([pickle.dumps(table.rename_columns(names))], pa.binary())})
 
-    rdd = frame.mapInArrow(pack, "table binary").rdd.map(lambda row: pickle.loads(row[0]))
+    names = frame.columns  # which `mapInArrow` cannot take if they hold dots
+    numbered = frame.toDF(*(f"c{position}" for position in range(len(names))))
+    rdd = numbered.mapInArrow(pack, "table binary").rdd.map(lambda row: pickle.loads(row[0]))
     if not (count := rdd.getNumPartitions()):
         return engine.distribute([])
     return SparkParts(engine, rdd, count)
@@ -64,7 +66,7 @@ def union(collections: Sequence[Any]) -> Parts[Any]:
     if len(collections) == 1:
         return first
     rdd = first.rdd.context.union([parts.rdd for parts in collections])
-    return SparkParts(first.engine, rdd, rdd.getNumPartitions(), tuple(collections))
+    return SparkParts(first.engine, rdd, rdd.getNumPartitions())
 
 
 def is_local(spark: Any) -> bool:

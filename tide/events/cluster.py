@@ -17,7 +17,7 @@ from tide.events.arrays import whole
 from tide.events.delimited import DelimitedBlock
 from tide.events.files import File, is_remote
 from tide.events.formats import CHUNK, MAGIC, Format, columnar_format, compression, delimited_blocks, json_blocks
-from tide.events.frames import ArrowBlock, detached, tops
+from tide.events.frames import ArrowBlock, tops
 from tide.events.jsonlines import JsonBlock
 from tide.events.lines import joined
 from tide.events.rows import BLOCK_ROWS, SAMPLE_ROWS, Block
@@ -41,14 +41,12 @@ def sample_blocks(engine: Engine, file: File, form: Format) -> Iterator[Block]:
         yield ArrowBlock(file.path, table, file=file.path)
     else:
         yield from (
-            _whole_files(engine, [file])
-            .flat_map(lambda each: map(detached, islice(form.blocks(each, True), 1)))
-            .collect()
+            _whole_files(engine, [file]).flat_map(lambda each: islice(form.blocks(each, sample=True), 1)).collect()
         )
 
 
 def file_blocks(engine: Engine, files: Sequence[File], form: Format) -> Parts[Block]:
-    collections, local, remote = [], [], []
+    collections, local, remote = [], list[File](), list[File]()
     for file in files:
         if file.content is not None:
             collections.append(engine.distribute(list(form.blocks(file))))

@@ -17,7 +17,7 @@ from tide.events.dates import is_dated, parse_dates
 from tide.events.epochs import Spread
 from tide.events.ids import TEXT, alike, listed_ids, parse_ids, prefixed, same_ids
 from tide.events.layout import Layout, Options
-from tide.events.nesting import flatten
+from tide.events.nesting import Path, flatten
 from tide.events.numbers import parse_numbers
 from tide.events.rows import BadRow, Block, Rows, mid_sentence, shown
 from tide.events.table import OPS, Counts, Op
@@ -108,7 +108,7 @@ class Converter:
         rows = block.rows(self._required(conditions), self.optional)
         if not self.layout.listed:
             return rows
-        columns = {
+        columns: dict[Path, pa.Array] = {
             (name,): listed_ids(column) if name in self.layout.listed else column
             for name, column in rows.columns.items()
         }

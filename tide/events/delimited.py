@@ -83,7 +83,7 @@ class DelimitedBlock(TextBlock):
         lines = np.arange(len(text))
         if b'"' in self.data:
             inside, broken = _quoted_lines(text, self.dialect, single=self.places is not None)
-            bad += [self.bad(line, "opens a quote that is never closed") for line in np.flatnonzero(broken)]
+            bad += [self.bad(line, "opens a quote that is never closed") for line in np.flatnonzero(broken).tolist()]
             lines = np.flatnonzero(np.concatenate([[True], ~inside[:-1]]))
             offsets, data = buffers(text)
             text, lines = (

@@ -66,7 +66,7 @@ def sniff(
         choices[mark] = list(islice(_rows(lines, mark, comments), _ROWS))
         if mark == delimiter and any(len(row.cells) > 1 for row in choices[mark]):
             break
-    else:
+    if delimiter is None or len(choices) > 1:
         delimiter = _best({mark: _body(rows) for mark, rows in choices.items()}, 2 if headed else 3)
     rows = choices[delimiter]
     header = (

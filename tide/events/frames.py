@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -53,14 +53,6 @@ def tops(names: Iterable[str], wanted: Collection[str] | None) -> list[str]:
     """Those of a table's columns that hold the wanted paths, or all for None."""
     paths = [f"{path.strip().casefold()}." for path in wanted or ()]
     return [n for n in names if wanted is None or any(path.startswith(f"{n.strip().casefold()}.") for path in paths)]
-
-
-def detached(block: Block) -> Block:
-    """With a copy of just its own rows, since a slice that is pickled carries all that it was cut from."""
-    assert isinstance(block, ArrowBlock)
-    with pa.ipc.new_stream(sink := pa.BufferOutputStream(), block.table.schema) as writer:
-        writer.write_table(block.table)
-    return replace(block, table=pa.ipc.open_stream(sink.getvalue()).read_all())
 
 
 def table_blocks(table: pa.Table, label: str, pieces: int = 1) -> Iterator[ArrowBlock]:

@@ -50,7 +50,7 @@ class Rows:
     def sources(self) -> np.ndarray:
         return np.arange(self.count) if self.origin is None else self.origin
 
-    def source_row(self, row: int) -> int:
+    def source_row(self, row: int | np.integer) -> int:
         return int(row if self.origin is None else self.origin[row])
 
 

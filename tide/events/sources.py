@@ -15,7 +15,7 @@ from tide.errors import InputError
 from tide.events.dialect import Dialect, sniff
 from tide.events.files import File, list_files
 from tide.events.formats import Format, is_json
-from tide.events.frames import ArrowBlock, columns_of, detached, table_blocks, to_table, tops
+from tide.events.frames import ArrowBlock, columns_of, table_blocks, to_table, tops
 from tide.events.layout import Layout
 from tide.events.records import Records, record_blocks, with_content
 from tide.events.rows import SAMPLE_ROWS, Block
@@ -76,8 +76,7 @@ def _memory(source: Any, engine: Engine) -> Source:
     undirected = not (all(directed) if isinstance(directed, list) else directed)
 
     def blocks(form: Format) -> Parts[Block]:
-        cut = table_blocks(to_table(columns, form.wanted), label, engine.slots)
-        return engine.distribute(list(cut if engine.spark is None else map(detached, cut)))
+        return engine.distribute(list(table_blocks(to_table(columns, form.wanted), label, engine.slots)))
 
     table = to_table(columns, rows=SAMPLE_ROWS)
     sample = ArrowBlock(label, table) if len(table) or (columns and not graph) else None
