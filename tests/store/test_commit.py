@@ -6,14 +6,13 @@ import shutil
 import subprocess
 import sys
 import time
-from pathlib import Path
 
 import pandas as pd
 import pytest
 
 import tide
 from tests.commands import tide_command
-from tests.store.feeds import arrivals, assert_same_scores, contents, deliver, measure, table
+from tests.store.feeds import ROOT, arrivals, assert_same_scores, contents, deliver, measure, table
 from tests.store.killing import job_in
 from tests.streams import edge_rows
 from tide.store.files import LocalFiles
@@ -52,9 +51,7 @@ def assert_recovers(job, landing, expected):
 
 @pytest.mark.parametrize("mode", ["steps", "moments", pytest.param("full", marks=pytest.mark.services)])
 def test_a_run_that_is_cut_off_is_made_good_by_the_next(started, mode):
-    subprocess.run(
-        [sys.executable, "-m", "tests.store.killing", started, mode], check=True, cwd=Path(__file__).parents[2]
-    )
+    subprocess.run([sys.executable, "-m", "tests.store.killing", started, mode], check=True, cwd=ROOT)
     expected, seen = one_run(started), set()
     for left in (started / "left").iterdir():
         scores = table(left / "out", "pagerank").groupby(["time", "model"])["mean"].sum()

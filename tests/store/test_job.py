@@ -3,7 +3,6 @@
 import json
 import re
 import tomllib
-from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
@@ -12,7 +11,7 @@ import pytest
 
 import tide
 from tests.commands import tide_command
-from tests.store.feeds import contents, dated, deliver, last_run, measure, table
+from tests.store.feeds import ROOT, contents, dated, deliver, last_run, measure, table
 from tests.streams import random_events
 
 EVENTS = dated(random_events(batches=6))
@@ -149,7 +148,7 @@ def test_an_empty_stretch_costs_no_files(tmp_path):
     assert len(contents(tmp_path / "degree")) == 2 + 6
 
 
-@pytest.mark.parametrize("config", sorted((Path(__file__).parents[2] / "conf").glob("*.toml")), ids=lambda p: p.name)
+@pytest.mark.parametrize("config", sorted((ROOT / "conf").glob("*.toml")), ids=lambda p: p.name)
 def test_the_config_files_work(config, tmp_path):
     settings = tomllib.loads(config.read_text())
     names = {role: settings.get(role, role) for role in ("src", "dst", "time")}

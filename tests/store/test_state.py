@@ -104,6 +104,15 @@ def test_a_run_with_nothing_new_changes_no_result(tmp_path):
     assert (last_run(job.out)["rows"], last_run(job.out)["newest_event"]) == (0, "11")
 
 
+def test_with_nothing_new_a_new_folder_is_filled_and_other_algorithms_are_shown(tmp_path):
+    job, nothing = job_in(tmp_path, out=None), random_events()[:0]
+    job.run(random_events())
+    assert len(dataclasses.replace(job, analyze="pagerank", top=20).run(nothing).latest[0]["top"]["pagerank"]) == 20
+    for keep in (None, 2):
+        job_in(tmp_path, keep=keep, overwrite=True).run(nothing)
+        assert table(tmp_path / "out").groupby("time")["rank"].max().to_dict().keys() == {10, 11, 12}
+
+
 def test_with_to_later_events_wait(tmp_path):
     events, job = random_events(), job_in(tmp_path, end=5)
     job.run(events, batch_id=0)

@@ -128,7 +128,7 @@ def show(result: "Result", top: int = 10, as_json: bool = False) -> None:
         return
     for item in result.latest if top else ():
         _show_model(item, top)
-    if top and any(item["sampled"] for item in result.latest):
+    if top and any(_estimated(rows[:top]) for item in result.latest for rows in item["top"].values()):
         print("low..high is the 95% interval of simulation error: it narrows with more --samples.")
 
 
@@ -174,8 +174,7 @@ def _show_model(item: dict[str, Any], top: int) -> None:
         if not rows:
             print(f"{name}: the graph has no vertices\n")
             continue
-        exact = not item["sampled"] or all(row["low"] == row["high"] for row in rows)
-        hidden = ("rank", "stderr", *(("low", "high") if exact else ()))
+        hidden = ("rank", "stderr", *(() if _estimated(rows[:top]) else ("low", "high")))
         names = ["rank", *(column for column in rows[0] if column not in hidden)]
         alpha = f" (alpha {summary[f'{name}.alpha']:.4g})" if f"{name}.alpha" in summary else ""
         print_table(pa.Table.from_pylist(rows[:top]).select(names), name + alpha)
@@ -183,6 +182,10 @@ def _show_model(item: dict[str, Any], top: int) -> None:
     if measures := _unranked(item):
         print_table(pa.table({"measure": list(measures), "mean": list(measures.values())}))
         print()
+
+
+def _estimated(rows: list[dict[str, Any]]) -> bool:
+    return any(row["low"] != row["high"] for row in rows)
 
 
 def _unranked(item: dict[str, Any]) -> dict[str, float]:

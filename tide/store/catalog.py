@@ -33,28 +33,24 @@ def from_catalog(source: Source, before: Manifest, schedule: Schedule) -> Intake
     if not before.partitions:
         return Intake.of(source.read(frame)).having(table=source.name)
     since = schedule.kept_from(before.floor)
-    # One batch past --to, whose events show that the last batch is complete.
-    until = None if schedule.end is None else clock.start(clock.batch(schedule.end) + 1)
-    intake = Intake.of(source.read(_narrowed(frame, before, clock.calendar, since, until), before.reading))
+    intake = Intake.of(source.read(_narrowed(frame, before, clock.calendar, since), before.reading))
     return intake if intake.table is None else replace(intake, replaces_from=since)
 
 
-def _narrowed(frame: Any, before: Manifest, calendar: bool, since: int, until: int | None) -> Any:
-    """With a filter that Spark can push down to files and partitions. It may let through more than the range."""
+def _narrowed(frame: Any, before: Manifest, calendar: bool, since: int) -> Any:
+    """With a filter that Spark can push down to files and partitions. It may let earlier rows through."""
     assert before.reading is not None
     name, unit = before.reading["columns"]["time"], before.traits["time_unit"]
     kind = dict(frame.dtypes).get(name, "")
 
-    def bound(time: int, side: int) -> Any:
-        if kind == "timestamp":
-            return datetime.fromtimestamp(0, UTC) + timedelta(microseconds=time)
-        if kind in ("timestamp_ntz", "date"):  # which have no zone
-            return date(1970, 1, 1) + timedelta(days=time // DAY + 2 * side)
-        return (time + side * 10**6) * 1000 // _NANOSECONDS[unit] if calendar else time
-
-    numeric = kind in ("int", "bigint", "double") and (not calendar or unit in _NANOSECONDS)
-    if not (numeric or kind in ("timestamp", "timestamp_ntz", "date")):
+    least: Any
+    if kind == "timestamp":
+        least = datetime.fromtimestamp(0, UTC) + timedelta(microseconds=since)
+    elif kind in ("timestamp_ntz", "date"):  # which have no zone
+        least = date(1970, 1, 1) + timedelta(days=since // DAY - 2)
+    elif kind in ("int", "bigint", "double") and (not calendar or unit in _NANOSECONDS):
+        least = since * 1000 // _NANOSECONDS[unit] - 1 if calendar else since
+    else:
         return frame
     time = frame[f"`{name}`"]
-    inside = time >= bound(since, -1) if until is None else time.between(bound(since, -1), bound(until, 1))
-    return frame.where(inside | time.isNull())
+    return frame.where((time >= least) | time.isNull())

@@ -85,8 +85,10 @@ class Files(ABC):
 
     def require_folder(self, path: str, option: str) -> None:
         """Refuse a path that is a file. It may be missing."""
-        if (entry := self.find(path)) and not entry.is_folder:
-            raise InputError(f"{option} {path} is a file, not a folder.")
+        with suppress(NotADirectoryError):
+            if (entry := self.find(path)) is None or entry.is_folder:
+                return
+        raise InputError(f"{option} {path} cannot be a folder, since a file is in the way.")
 
     def read_json(self, path: str) -> Any:
         """None if the file is missing."""
@@ -165,9 +167,13 @@ class LocalFiles(Files):
     def write_tables(self, folder: str, tables: Parts[Named]) -> dict[str, int]:
         def write(named: Named) -> tuple[str, int]:
             data = to_parquet(named[1])
-            self.write(f"{folder}/{named[0]}", data)
+            try:
+                self.write(f"{folder}/{named[0]}", data)
+            except OSError as error:
+                raise TideError(str(error)) if on_spark else error from None  # Spark would bury the message
             return named[0], len(data)
 
+        on_spark = tables.engine.spark is not None
         sizes = dict(tables.map_parts(lambda _, blocks: in_threads(write, blocks)).collect())
         for name in sizes:
             if not os.path.exists(f"{folder}/{name}"):

@@ -16,7 +16,7 @@ from tide.graph.sampling import Sampling
 from tide.graph.stream import Events
 from tide.graph.timeline import Census, now
 from tide.graph.views import History, joint_traits
-from tide.models.clock import EARLIEST
+from tide.models.clock import EARLIEST, LATEST
 from tide.notices import notice
 from tide.store.catalog import from_catalog
 from tide.store.consumed import load_consumed, save_consumed
@@ -73,7 +73,7 @@ class Increment:
                 return Result(report.record([], self._health(before, intake, 0, 0)), before.latest), before
             traits = self._traits(before, intake)
             report.prepare(traits, self.source.attributes())
-            if still:
+            if still and self._wanted_from(before, report) == LATEST:
                 after, result = before, report.stage([], self._health(before, intake, 0, 0))
             else:
                 after, result = self._advance(ledger, attempt, before, intake, schedule, traits, report)
@@ -88,6 +88,12 @@ class Increment:
             raise
         self._finish(ledger, after)
         return result, after
+
+    def _wanted_from(self, before: Manifest, report: Report) -> int:
+        """The first time to report although it has not changed: for a new folder, or for more than was kept to show."""
+        if report.output:
+            return before.floor if report.starts_folder else LATEST
+        return before.time if report.shown != before.shown or self.job.csv is not None else LATEST
 
     def _fenced(self, ledger: Ledger, before: Manifest) -> Manifest:
         again = ledger.fenced(before)
@@ -132,7 +138,10 @@ class Increment:
         after, first, late = schedule.moved(before, logs, census)
         if late:
             notice(f"Late events enter at their true age: {late:,}.")
-        views, reported = [], {}
+        if first <= after.time and before.out and self.job.out is None:
+            where = before.out.removeprefix("file:")
+            raise InputError(f"This state publishes to {where}. Give --out, or its next batches would go unreported.")
+        views, reported, first = [], {}, min(first, self._wanted_from(before, report))
         for sampling in self.samplings:
             sampling, label = schedule.waiting(sampling, after, census.now), sampling.model.label
             if self.job.out is None and self.job.start is None:
@@ -146,9 +155,6 @@ class Increment:
                     logs, census, sampling, tuple(times), traits, report.attributes, start, plan=self.job.plan
                 )
                 views.append(view)
-        if views and before.out and self.job.out is None:
-            where = before.out.removeprefix("file:")
-            raise InputError(f"This state publishes to {where}. Give --out, or its next batches would go unreported.")
         rows = int(census.counts.sum()) - before.held
         health = self._health(after, intake, rows, late) | {"waiting_rows": census.waiting}
         result = report.stage(views, health, {"late": after.late})
@@ -166,6 +172,7 @@ class Increment:
             partitions=partitions,
             warm=warm,
             reported=reported,
+            shown=report.shown if views else before.shown,
             fed=int(wall.time()) if after.newest > before.newest else before.fed,
         ), result
 

@@ -48,7 +48,8 @@ class Manifest:
     out: str | None = None
     staged: str = ""
     last_run: dict[str, Any] = field(default_factory=dict)
-    latest: list[dict[str, Any]] = field(default_factory=list)
+    latest: list[dict[str, Any]] = field(default_factory=list)  # the top of the last time
+    shown: dict[str, Any] = field(default_factory=dict)  # the options that it was made with
 
     @property
     def held(self) -> int:

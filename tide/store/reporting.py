@@ -60,6 +60,18 @@ class Report:
             self.output.displaced(self.settings, job.overwrite, job.state is None) if self.output else None
         )
 
+    @property
+    def starts_folder(self) -> bool:
+        """Whether the output will have nothing but this run's tables."""
+        return self._displaced is not None
+
+    @property
+    def shown(self) -> dict[str, Any]:
+        """What decides `Result.latest`, besides the graph."""
+        return {name: self.settings[name] for name in ("analyze", "keep", "attributes")} | {
+            "top": max(self.job.top, 10)
+        }
+
     @contextmanager
     def staging(self) -> Iterator[None]:
         """Leave nothing behind if the work inside fails."""
@@ -95,7 +107,7 @@ class Report:
             from tide.results.spreadsheet import write_csv
 
             write_csv(one_table(results), job.csv)
-        return Result(record, latest_of(results, max(job.top, 10)), results)
+        return Result(record, latest_of(results, self.shown["top"]), results)
 
     def discard(self) -> None:
         if self.output:
@@ -145,7 +157,7 @@ class Report:
         return pages | {"run.json": json.dumps(facts, indent=2) + "\n"}
 
     def _earlier_digest(self) -> Digest | None:
-        if self.output is None or self._displaced is not None:
+        if self.output is None or self.starts_folder:
             return None
         try:
             return Digest.from_json(self.output.files.read(f"{self.output.root}/{_DIGEST}").decode())

@@ -42,7 +42,7 @@ def latest_of(results: Results, rows: int) -> list[dict[str, Any]]:
                 top[name] = sorted((row for part in last.collect() for row in part.to_pylist()), key=itemgetter("rank"))
         summary = {measure.measure: measure.mean for measure in measures_of(scores) if measure.time == time}
         facts = {"model": model, "time": view.clock.value(time), "complete": bool(summary["complete"])}
-        found.append(facts | {"sampled": view.sampling.sampled, "summary": summary, "top": top})
+        found.append(facts | {"summary": summary, "top": top})
     return plain(found)
 
 

@@ -34,6 +34,8 @@ class Schedule:
         clock = samplings[0].clock
         first = None if start is None else clock.parse(start, "--from")
         last = None if end is None else clock.start(clock.batch(clock.parse(end, "--to")))
+        if first is not None and last is not None and first > last:
+            raise InputError(f"No batch of {clock.every} ends from --from {start} to --to {end}.")
         if lateness is None or str(lateness).rstrip("smindhwo") == "0":
             return cls(tuple(samplings), first, last, 2 if lateness is None else 0)
         length = Length.parse(lateness, "--lateness")

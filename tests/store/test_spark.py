@@ -1,0 +1,95 @@
+"""The job on Spark, with local folders."""
+
+import dataclasses
+import subprocess
+import sys
+
+import pandas as pd
+import pyarrow as pa
+import pytest
+
+import tide
+from tests.commands import tide_command
+from tests.store.feeds import ROOT, SUBMIT, arrivals, assert_same_scores, dated, deliver, measure, table
+from tests.streams import edge_rows
+from tide.store.inspection import describe_state
+from tide.store.state import open_graph
+
+EVENTS, PARTS = arrivals(4, delay=1, text=True)
+
+
+def test_either_engine_carries_on_from_the_other(spark, tmp_path):
+    events = EVENTS.assign(op=["add"] * 19 + ["delete"] + ["add"] * 140)
+    models = [tide.Decay(0.5), tide.Window(2)]
+    job = tide.Job(every=1, models=models, samples=32, analyze="pagerank", state=tmp_path / "s", out=tmp_path / "out")
+    partitions = []
+    for part, session in zip(PARTS, [None, spark, spark, None], strict=True):
+        job.run(events.loc[part.index], spark=session)
+        partitions.append(describe_state(job.state)["partitions"])
+    assert partitions == [1, 3, 3, 1]
+
+    dataclasses.replace(job, state=None, out=tmp_path / "once").run(events)
+    assert_same_scores(table(job.out, "pagerank"), table(tmp_path / "once", "pagerank"))
+    assert measure(job.out, "events") == measure(tmp_path / "once", "events")
+    whole = tide.read(events).graph(models[0], every=1, samples=32)
+    assert edge_rows(open_graph(job.state, models[0], spark)) == edge_rows(whole)
+    assert spark.read.parquet(str(job.out / "pagerank")).count() == len(table(job.out, "pagerank"))
+
+
+@pytest.mark.services
+def test_foreach_batch_is_exactly_once(spark, tmp_path):
+    job = tide.Job(every=1, samples=16, analyze="degree", state=tmp_path / "state")
+
+    def drain():
+        stream = spark.readStream.schema("src string, dst string, time long").parquet(str(tmp_path / "landing"))
+        writer = stream.writeStream.foreachBatch(lambda frame, number: job.run(frame, batch_id=number))
+        query = writer.option("checkpointLocation", str(tmp_path / "log")).trigger(availableNow=True).start()
+        query.awaitTermination()
+
+    deliver(tmp_path / "landing", "0.parquet", EVENTS[:90])
+    drain()
+    for commit in (tmp_path / "log/commits").iterdir():  # as if Spark had died just after Tide committed
+        commit.unlink()
+    drain()
+    deliver(tmp_path / "landing", "1.parquet", EVENTS[90:])
+    drain()
+    assert describe_state(job.state)["commit"] == 3
+    assert edge_rows(open_graph(job.state)) == edge_rows(tide.read(EVENTS).graph(every=1, samples=16))
+
+
+@pytest.mark.services
+@pytest.mark.parametrize("times", ["timestamps", "epochs"])
+def test_a_catalog_table_is_read_by_time_range(spark, tmp_path, times):
+    events, parts = arrivals(8, delay=1)
+    events, name = dated(events), f"mentions_{times}"
+    if times == "epochs":
+        events["time"] = events["time"].dt.as_unit("ms").astype("int64")
+    job = tide.Job(every="1h", samples=16, analyze="degree", state=tmp_path / "state", out=tmp_path / "out")
+    for group in (parts[:6], parts[6:]):
+        rows = events.loc[pd.concat(group).index]
+        spark.createDataFrame(pa.table(rows.reset_index(drop=True))).write.mode("append").saveAsTable(name)
+        result = job.run(f"table:default.{name}", spark=spark)
+        assert result.record["rows"] == len(rows)
+    assert edge_rows(open_graph(job.state)) == edge_rows(tide.read(events).graph(every="1h", samples=16))
+    assert job.run(f"table:default.{name}", spark=spark).record["times_published"] == 0
+    with pytest.raises(tide.InputError, match="only source"):
+        job.run(events)
+    with pytest.raises(tide.InputError, match="no table 'nowhere'"):
+        tide.Job(every="1h").run("table:nowhere", spark=spark)
+
+
+@pytest.mark.services
+def test_spark_submit_gives_what_tide_run_does(tmp_path):
+    source = deliver(tmp_path, "events.csv", dated(EVENTS))
+    options = [source, "--every", "1h", "--analyze", "degree,katz,pagerank", "--samples", "32", "--out"]
+    done = subprocess.run([*SUBMIT, *options, tmp_path / "spark"], capture_output=True, text=True)
+    assert done.returncode == 0 and "SparkContext" in done.stderr, done.stderr[-3000:]
+    assert tide_command("run", *options, tmp_path / "local").status == 0
+    for name in ("degree", "katz", "pagerank"):
+        assert_same_scores(table(tmp_path / "spark", name), table(tmp_path / "local", name))
+
+
+def test_without_java_a_remote_path_says_what_to_do(tmp_path):
+    command = [sys.executable, "-m", "tide", "run", "events.csv", "--every", "1", "--out", "hdfs://127.0.0.1:1/out"]
+    done = subprocess.run(command, env={"PATH": str(tmp_path)}, cwd=ROOT, capture_output=True, text=True)
+    assert done.returncode == 2 and "Java 17" in done.stderr and "Traceback" not in done.stderr
