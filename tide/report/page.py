@@ -23,7 +23,8 @@ from tide.report.markup import fill
 from tide.report.wording import measure_title, number, period, shown, title, when
 
 _LINES = 4  # leaders in the chart of ranks
-_MOST_CHARTS, _MOST_FACTS = 12, 60
+_MOST_CHARTS, _MOST_FACTS = 24, 60
+_WORKINGS = (".iterations", ".alpha", ".pivots")  # measures of the run, and not of the graph
 _ISO = re.compile(r"(\d{4}-\d\d-\d\d)T([\d:.]{8,15})([+-]\d\d:\d\d)")
 _WARNINGS = {"late_rows": "Rows that came late", "skipped_rows": "Rows that were skipped"}
 
@@ -53,7 +54,7 @@ def write_report(path: str | PathLike, *results: Scores | Mapping[str, Scores], 
 def render(digest: Digest) -> str:
     """The page."""
     found, newest = Findings(digest), digest.moments[-1]
-    health = [name for name in newest.measures if "." not in name or name.endswith((".iterations", ".alpha"))]
+    health = [name for name in newest.measures if "." not in name or name.endswith(_WORKINGS)]
     charted = [name for name in health if name in ("arrivals", "edges") or name.endswith(".iterations")]
     structure = [name for name in newest.measures if name not in health]
     movers = [move.vertex for move in found.risers + found.fallers]
