@@ -229,3 +229,14 @@ def test_a_mistake_is_shown_in_the_users_file(program, said):
     assert "test_programs.py" in str(caught.value)
     assert "sweep" not in str(caught.value)
     assert len(str(caught.value)) < 1500
+
+
+@pytest.mark.services
+def test_programs_and_personalised_pagerank_run_by_block(spark):
+    frame = random_events(text=True, events=150)
+    here, there = (
+        tide.read(frame, spark=on).graph(every=1, samples=16, plan=plan)
+        for on, plan in ((None, "auto"), (spark, "block"))
+    )
+    for algorithm in (Hops(sources="v7"), Least(), lambda graph: tide.pagerank(graph, sources="v7", damping=0.4)):
+        assert means(algorithm(there)) == pytest.approx(means(algorithm(here)), rel=2e-4, abs=1e-5, nan_ok=True)

@@ -31,8 +31,13 @@ def coverage(tables, truth):
 )
 def test_intervals_cover_what_many_samples_give(events, algorithm):
     truth = table(algorithm(events.graph(tide.Decay(0.7), every=1, samples=4096, seed=99)))["mean"]
-    tables = [table(algorithm(events.graph(tide.Decay(0.7), every=1, seed=seed))) for seed in range(15)]
-    assert coverage(tables, truth) > 0.93
+    widths = []
+    for samples in (16, 32, 48, 96):
+        graphs = (events.graph(tide.Decay(0.7), every=1, samples=samples, seed=seed) for seed in range(15))
+        tables = [table(algorithm(graph)) for graph in graphs]
+        assert coverage(tables, truth) > 0.93
+        widths.append(np.mean([(found["high"] - found["low"]).mean() for found in tables]))
+    assert widths == sorted(widths, reverse=True)
 
 
 def test_betweenness_from_pivots_is_unbiased_and_says_its_error_under_an_exact_model():
@@ -44,7 +49,9 @@ def test_betweenness_from_pivots_is_unbiased_and_says_its_error_under_an_exact_m
     assert np.mean([found["mean"].sum() for found in tables]) == pytest.approx(truth.sum(), rel=0.02)
     assert 0.8 < coverage(tables, truth) < 0.99
     counts = table(tide.betweenness(graph, normalized=False))["mean"].to_dict()
-    assert counts == pytest.approx(oracles.nx.betweenness_centrality(oracles.nx.DiGraph(oracles.lanes(graph)[0]), normalized=False))
+    assert counts == pytest.approx(
+        oracles.nx.betweenness_centrality(oracles.nx.DiGraph(oracles.lanes(graph)[0]), normalized=False)
+    )
 
 
 def test_equal_counts_tie_exactly_and_rank_by_vertex(events):

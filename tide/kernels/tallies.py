@@ -46,16 +46,19 @@ def absorb_defined(values: np.ndarray, sums: np.ndarray) -> None:
 
 
 @kernel
-def ratio_estimates(sums: np.ndarray, sets: int, means: np.ndarray, variances: np.ndarray, counts: np.ndarray) -> None:
-    """Each row's mean and its variance, from the sums of `absorb_defined`, and its count of lanes but at least 1.
+def ratio_estimates(
+    sums: np.ndarray, sets: int, means: np.ndarray, variances: np.ndarray, frees: np.ndarray, counts: np.ndarray
+) -> None:
+    """From the sums of `absorb_defined`: each row's mean, its variance, that of independent lanes, and their count.
 
-    Stratifying helps less the fewer lanes have a value, so the floor on the variance rises to that of free lanes.
+    Stratifying helps less the fewer lanes have a value, so the floor on the variance rises to the independent one.
     """
     for row in range(len(means)):
         count, mean = sums[0, row], sums[1, row] / sums[0, row]
-        variance = max(sums[2, row] - sums[1, row] * mean, 0.0) / max((count - 1) * count, 1.0)
+        variance = free = max(sums[2, row] - sums[1, row] * mean, 0.0) / max((count - 1) * count, 1.0)
         if sets > 1:
             between = sums[5, row] - 2 * mean * sums[4, row] + mean * mean * sums[3, row]
-            floor = variance * max(1 / 16, 1 - count / (sets * LANES))
+            floor = free * max(1 / 16, 1 - count / (sets * LANES))
             variance = max(between * sets / ((sets - 1) * count * count), floor)
-        means[row], variances[row], counts[row] = mean, variance if count else np.nan, max(count, 1.0)
+        means[row], variances[row], frees[row] = mean, variance if count else np.nan, free
+        counts[row] = max(count, 1.0)

@@ -11,6 +11,7 @@ from tide.kernels.lanes import LANES
 from tide.kernels.tallies import absorb, absorb_defined, ratio_estimates
 
 _Z = 1.959964  # the normal distribution at 97.5%
+_FEW_SETS = 3
 _T_FEW = (12.706205, 4.302653, 3.182446, 2.776445)  # Student's t at 97.5%, for 1 to 4 degrees of freedom
 
 
@@ -68,10 +69,10 @@ class Moments:
         independent lanes would give, and the interval is wider by what one unseen event, worth `unit`, would add.
         """
         count = self.sets * LANES
-        variance = (self.within + LANES * self.between) / ((count - 1) * count)
+        variance = free = (self.within + LANES * self.between) / ((count - 1) * count)
         if self.sets > 1:
-            variance = np.maximum(self.between / ((self.sets - 1) * self.sets), variance / 16)
-        return _intervals(self.mean, variance, self.sets, unit / count, bounds)
+            variance = np.maximum(self.between / ((self.sets - 1) * self.sets), free / 16)
+        return _intervals(self.mean, variance, free, self.sets, unit / count, bounds)
 
 
 class PartialMoments:
@@ -95,18 +96,26 @@ class PartialMoments:
 
     def estimates(self, unit: float, bounds: tuple[float, float]) -> Estimates:
         """NaN for a row that has no value in any lane."""
-        mean, variance, count = np.empty((3, self.sums.shape[1]))
-        ratio_estimates(self.sums, self.sets, mean, variance, count)
-        return _intervals(mean, variance, self.sets, unit / count, bounds)
+        mean, variance, free, count = np.empty((4, self.sums.shape[1]))
+        ratio_estimates(self.sums, self.sets, mean, variance, free, count)
+        return _intervals(mean, variance, free, self.sets, unit / count, bounds)
 
 
 def _floats(values: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(values, np.float32 if values.dtype == np.float32 else np.float64)
 
 
-def _intervals(mean: np.ndarray, variance: np.ndarray, sets: int, slack: Any, bounds: tuple[float, float]) -> Estimates:
+def _intervals(
+    mean: np.ndarray, variance: np.ndarray, free: np.ndarray, sets: int, slack: Any, bounds: tuple[float, float]
+) -> Estimates:
+    """`free` is the variance that independent lanes would give. Stratified ones do no worse, so it caps the interval
+    where too few sets would make theirs very wide."""
     stderr = np.sqrt(variance)
-    reach = student_t(sets - 1 or LANES - 1) * stderr + slack
+    reach = student_t(sets - 1 or LANES - 1) * stderr
+    if 1 < sets <= _FEW_SETS:
+        most = np.sqrt(free)
+        stderr, reach = np.minimum(stderr, most), np.minimum(reach, student_t(sets * LANES - 1) * most)
+    reach += slack
     return Estimates(mean, stderr, (mean - reach).clip(*bounds), (mean + reach).clip(*bounds))
 
 
