@@ -45,6 +45,8 @@ TABLES = {
     "dict": lambda frame: frame.to_dict("list"),
     "records": lambda frame: frame.to_dict("records"),
     "tuples": lambda frame: list(frame.itertuples(index=False)),
+    "generator": lambda frame: frame.itertuples(index=False),
+    "batches": lambda frame: pa.Table.from_pandas(frame).to_reader(50),
     "networkx": lambda frame: nx.from_pandas_edgelist(frame, "src", "dst", True, nx.MultiDiGraph),
 }
 

@@ -135,6 +135,14 @@ def test_changing_the_table_later_changes_no_event():
     assert [rows_of(table) for table in tables] == [[("1", "2", 3, 4)]] * 2
 
 
+@pytest.mark.parametrize(
+    "source", [5, None, pd.Series([1]), {"src": {1}}, {"src": [1], "dst": []}, [(1, 2, 3), (1, 2)]]
+)
+def test_what_is_no_table(source):
+    with pytest.raises(InputError):
+        read_table(source)
+
+
 def test_an_undirected_graph_gives_undirected_events():
     assert not read_table(nx.Graph([(1, 2, {"time": 3})])).traits.directed
 

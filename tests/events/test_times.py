@@ -64,6 +64,7 @@ def test_a_zone_applies_only_to_times_without_one():
 
 def test_other_types_of_time():
     assert instants(pd.period_range("2024-01-31", periods=1, freq="D")) == [MIDNIGHT]
+    assert read_rows({"u": [1], "v": [2], "year": [1971]}, time="year") == [("1", "2", 365 * 86_400)]
     assert instants([timedelta(minutes=2)]) == [120]
     assert instants([45322 + 9.5 / 24], time_unit="excel") == [T]
     assert instants([T * 10**9 + 1999]) == [T + 1e-6]
@@ -95,17 +96,21 @@ def test_times_that_do_not_exist(time, pattern):
     [
         ([T, T * 1000], "row 1 has the time 1706693400, which looks like seconds"),
         ([T, 9 * 10**10], "row 2 .* centuries away"),
-        ([-(2**62), 5], "row 1 .* centuries away|one unit"),
         ([20240131, 20240201, 20240231], "row 3 has the time 20240231, which is no date"),
-        ([45322, 45323], "--time-unit s or excel"),
     ],
 )
 def test_numbers_that_are_no_instants_are_still_counters(times, message):
     table = read_table(events(times))
     assert [row[2] for row in rows_of(table, calendar=False)] == times
-    if times[0] > 0:
-        with pytest.raises(InputError, match=message):
-            table.timed(calendar=True)
+    with pytest.raises(InputError, match=message):
+        table.timed(calendar=True)
+
+
+@pytest.mark.parametrize("text", ["u,v,date\n1,2,45322\n", "u,v,time\n1,2,45322.3958\n", "u,v,t\n1,2,1.70669E+12\n"])
+def test_times_that_went_through_a_spreadsheet_are_asked_about(file, text):
+    with pytest.raises(InputError, match=r"spreadsheet.*--time-unit"):
+        read_rows(file(text))
+    assert read_rows(file("u,v,time\n1,2,45322\n")) == [("1", "2", 45322)]
 
 
 def test_times_that_would_overflow():

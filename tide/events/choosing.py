@@ -29,14 +29,21 @@ def choose_layout(sample: Sample, options: Options) -> Layout:
     time, ends, dialect = columns["time"], (columns["src"], columns["dst"]), getattr(sample.block, "dialect", None)
     if options.time_unit and is_dated(sample.values(time)):
         raise InputError(f"--time-unit is for numbers, but the column {time!r} has dates.")
-    dated = bool(options.time_format) or (not options.time_unit and _has_no_numbers(sample, time))
+    if not options.time_unit and dialect and sample.share(time, r"^\d[.,]\d{1,5}E\+(09|1\d)$") == 1:
+        raise InputError(
+            f"{sample.label} has times such as {shown(sample.values(time)[0])}, which a spreadsheet has rounded: export "
+            "them with all their digits, or give --time-unit to take them as they are."
+        )
+    yearly = time.lower() == "year" and not options.time_unit and sample.share(time, r"^[12]\d{3}$") == 1
+    time_format = options.time_format or ("%Y" if yearly else None)
+    dated = bool(time_format) or (not options.time_unit and _has_no_numbers(sample, time))
     integral = [name for name in ends if dialect and 1 in (sample.share(name, FLOATED), sample.share(name, r"^-?\d+$"))]
     return Layout(
         columns={role: columns[role] for role in ROLES if role in columns},
         optional=optional,
         clock=[name for name in sample.clock(time) if name not in columns.values()] if _wants_clock(options) else [],
         dated=dated,
-        time_format=options.time_format,
+        time_format=time_format,
         time_unit=options.time_unit or (None if dated else unit_of(time)),
         decimal=options.decimal,
         floated=len(integral) == 2,

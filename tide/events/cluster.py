@@ -100,6 +100,8 @@ def _split(engine: Engine, file: File, form: Format) -> Parts[Block] | None:
         return frame_blocks(engine, spark_sources.select(frame, tops(frame.columns, form.wanted)), file.path, file.path)
     codec, sample = compression(magic), next(sample_blocks(engine, file, form), None)
     by_name = next((name for name, suffix in _SUFFIXES.items() if suffix and path.endswith(suffix)), None)
+    if codec == "gzip" and (file.size <= _WHOLE or not is_remote(file.path)):
+        return None  # which no one can split
     if codec != by_name or form.encoding != "utf-8" or not isinstance(sample, DelimitedBlock | JsonBlock):
         return None
     dialect = sample.dialect if isinstance(sample, DelimitedBlock) else None

@@ -141,11 +141,10 @@ def _among_numbers(sample: Sample, names: Sequence[str], instants: list[str], nu
         if not later:
             return [first] if instants or sample.numbers(second) is None else []
         ordered = _ascends(leading) and not all(_ascends(sample.numbers(name)) for name in later)
-        if ordered and len(set(leading)) > 2 and not (leading % 20).any():  # SocioPatterns' sensors tick every 20 s
+        shared = _overlap(sample, second, third) - 2 * _overlap(sample, first, second) if ordered else 0
+        if shared > 0 and len(set(leading)) > 2 and not (leading % 20).any():  # SocioPatterns' sensors tick every 20 s
             return [first]
-        if instants == [first] or (
-            _overlap(sample, second, third) > 2 * _overlap(sample, first, second) + 0.1 and ordered
-        ):
+        if instants == [first] or shared > 0.1:
             return [first, *later]
     values = sample.numbers(later[0]) if len(later) == 1 and not instants else None
     if values is not None and values.dtype.kind == "f" and not _ascends(values):

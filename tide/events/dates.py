@@ -53,10 +53,9 @@ def parse_dates(column: pa.Array, form: str | None, timezone: str) -> pa.Array:
         return _from_typed(column, timezone)
     text = as_text(column)
     patterned = form is not None and "%" in form
-    if not patterned:
-        for kind in _ISO:
-            if (found := cast_all(text, kind)) is not None:
-                return _from_typed(found, timezone)
+    found = None if patterned else _as_iso(text)
+    if found is not None or (not patterned and (found := _as_iso(trimmed(text))) is not None):
+        return _from_typed(found, timezone)
     coded = trimmed(text).dictionary_encode()  # times repeat, and these parsers are slower
     parse = _by_pattern if patterned else _by_forms
     return parse(coded.dictionary, form or "", timezone).take(coded.indices)
@@ -64,7 +63,7 @@ def parse_dates(column: pa.Array, form: str | None, timezone: str) -> pa.Array:
 
 def short_dates(column: pa.Array) -> set[tuple[int, int, int]]:
     """The year, first part and second part of each date that is written like 03/04/2024."""
-    if not is_text(column) or any(cast_all(column, kind) is not None for kind in _ISO):
+    if not is_text(column) or _as_iso(column) is not None:
         return set()
     days = pc.extract_regex(column, rf"(?i)^\s*{_WEEKDAY}(?P<day>\d\d?[-/.] ?\d\d?[-/.] ?\d+)").drop_null().field("day")
     parts = _parts(pc.unique(days), _EITHER).drop_null()
@@ -96,6 +95,10 @@ def localised(wall: pa.Array, timezone: str) -> pa.Array:
     if timezone != "UTC":
         wall = pc.assume_timezone(wall.cast(pa.timestamp("us")), timezone, ambiguous="earliest", nonexistent="latest")
     return wall.cast(TIMESTAMP)
+
+
+def _as_iso(text: pa.Array) -> pa.Array | None:
+    return next((found for kind in _ISO if (found := cast_all(text, kind)) is not None), None)
 
 
 def _from_typed(column: pa.Array, timezone: str) -> pa.Array:

@@ -165,19 +165,23 @@ def _quoted_lines(
     A stray quote would swallow the rows down to the next, so a field that spans lines must end as fields do. Unless the
     text has `ended`, one may yet be closed. Where each line is a `single` record, none can be.
     """
-    opens = matches(lines, _opening(dialect)) & ~matches(lines, _comment(dialect))
     inside, broken = np.zeros(len(lines), bool), np.zeros(len(lines), bool)
-    if single or not opens.any():
-        return inside, opens
-    carried = pc.binary_join_element_wise(pa.scalar('"', lines.type), lines, pa.scalar("", lines.type))
+    quoted = np.flatnonzero(flags(pc.match_substring(lines, '"')))
+    text = lines.take(quoted)
+    opens = quoted[matches(text, _opening(dialect)) & ~matches(text, _comment(dialect))]
+    if single or not len(opens):
+        broken[opens] = True
+        return inside, broken
+    carried = pc.binary_join_element_wise(pa.scalar('"', text.type), text, pa.scalar("", text.type))
     stray = ~matches(carried, rf'^"{_INSIDE}(?:$|" *(?:[{_gaps(dialect)}\r\n]|$))')
-    stops, after = np.append(np.flatnonzero(stray | ~matches(carried, _opening(dialect))), len(lines)), 0
-    for line in np.flatnonzero(opens):
-        if line >= after:
-            stop = stops[stops.searchsorted(line, "right")]
-            broken[line] = stray[stop] if stop < len(lines) else ended
-            if not broken[line]:
-                inside[line:stop], after = True, stop + 1
+    stopping = stray | ~matches(carried, _opening(dialect))
+    found, after = quoted[stopping].searchsorted(opens, "right"), 0
+    stops, faults = np.append(quoted[stopping], len(lines))[found], np.append(stray[stopping], ended)[found]
+    for line, stop, fault in zip(opens.tolist(), stops.tolist(), faults.tolist(), strict=True):
+        if line >= after and fault:
+            broken[line] = True
+        elif line >= after:
+            inside[line:stop], after = True, stop + 1
     return inside, broken
 
 

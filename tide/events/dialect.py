@@ -62,7 +62,9 @@ def sniff(
     konect = re.match(r"% *((?:sym|asym|bip)\b.*)", lines[0])
     words, delimiter = (tuple(konect[1].split()), delimiter or " ") if konect else ((), delimiter)
     choices: dict[str, list[_Row]] = {}
-    for mark in dict.fromkeys([*(delimiter or ""), *DELIMITERS.values()]):
+    for mark in dict.fromkeys(
+        [*(delimiter or ""), *(mark for mark in DELIMITERS.values() if mark in head or mark in ", ")]
+    ):
         choices[mark] = list(islice(_rows(lines, mark, comments), _ROWS))
         if mark == delimiter and any(len(row.cells) > 1 for row in choices[mark]):
             break
@@ -181,7 +183,11 @@ def _header(rows: Sequence[_Row], asked: set[str]) -> _Row | None:
             below = {cell for other in rows if other.end > row.end and other.cells != row.cells for cell in other.cells}
             if known(row) or (valued and below.isdisjoint(words)):
                 return row
-    if len(body) > 1 and body[0] == list(map(str, range(width))) and any(map(_DATE.match, body[1])):
+    if (
+        len(body) > 1
+        and body[0] == list(map(str, range(width)))
+        and any(_DATE.match(cell) or re.fullmatch(r"\d{9,}(\.\d*)?", cell) for cell in body[1][2:])
+    ):
         return next(row for row in rows if not row.comment)  # what pandas writes for columns that have no names
     return None
 

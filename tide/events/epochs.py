@@ -94,7 +94,7 @@ class Spread:
         largest = max(abs(self.low.value), abs(self.high.value))
         return next((unit for unit, scale in PER_SECOND.items() if largest < 1e11 * scale), "ns")
 
-    def objection(self, unit: str, asked: bool, fixed: bool) -> str | None:
+    def objection(self, unit: str, asked: bool) -> str | None:
         """Why these cannot be taken as instants in `unit`, if there is a reason. They may still be counters."""
         if unit == "date":
             return f"{self.no_date}, which is no date such as 20240131. See --time-unit." if self.no_date else None
@@ -107,7 +107,15 @@ class Spread:
             micros = (end.value - _EXCEL_1970 * (unit == "excel")) * _MICROSECONDS[unit]
             if not FIRST <= micros <= (LAST if asked else _FAR_FUTURE):
                 return f"{end}, which as {UNITS[unit]} is centuries away. Correct it, or give the right --time-unit."
-        if not (asked or fixed) and unit == "s" and self.low.value >= 36526 and self.high.value < 51136:  # 2000 to 2039
+        return None
+
+    def day_numbers(self, likely: bool) -> str | None:
+        """An objection, if these may be a spreadsheet's days from 2000 to 2039: `likely` so, or with times of day."""
+        if (
+            self.low.value >= 36526
+            and self.high.value < 51136
+            and (likely or (self.low.value % 0.5 + self.high.value % 0.5))
+        ):
             return f"{self.low}, which may be seconds or a spreadsheet's day number: give --time-unit s or excel."
         return None
 

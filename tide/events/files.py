@@ -68,7 +68,7 @@ def _expand(source: Any, spark: Any) -> list[File]:
         content = content.encode() if isinstance(content, str) else content
         return [
             File(
-                "standard input" if source == "-" else str(getattr(stream, "name", "the stream")),
+                "The standard input" if source == "-" else str(getattr(stream, "name", "The stream")),
                 len(content),
                 0,
                 content,

@@ -28,7 +28,12 @@ CHUNK = 1 << 21
 _CODECS = {rb"\x1f\x8b": "gzip", rb"BZh[1-9](1AY&SY|\x17rE8P)": "bz2", rb"\x28\xb5\x2f\xfd|[P-_]\*M\x18": "zstd"}
 _CODECS |= {rb'\x04"M\x18': "lz4"}
 _OTHERS = {rb"PK\x03\x04": "a zip archive or a workbook", rb"\xfd7zXZ": "xz", rb"\xd0\xcf\x11\xe0": "a workbook"}
-_OTHERS |= {rb"(?s).{257}ustar": "a tar archive", rb"Obj\x01": "Avro", rb"SQLite format": "a database"}
+_OTHERS |= {
+    rb"(?s).{257}ustar": "a tar archive",
+    rb"Obj\x01": "Avro",
+    rb"%%MatrixMarket": "a matrix without times",
+    rb"SQLite format": "a database",
+}
 
 
 @dataclass(frozen=True)
@@ -62,7 +67,7 @@ class Format:
         for pattern, what in _OTHERS.items():
             if re.match(pattern, start):
                 raise InputError(
-                    f"{label} is {what}, which Tide does not read: unpack it, or save it as CSV or Parquet."
+                    f"{label} is {what}, which Tide does not read: unpack it, or save its events as CSV or Parquet."
                 )
         pieces = with_line_feeds(self._as_utf8(chain([start], pieces)))
         head = b""

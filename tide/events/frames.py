@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -74,10 +74,12 @@ def columns_of(source: Any) -> list[tuple[str, Any]]:
     if "networkx" in library or "networkx_temporal" in library:
         return _edge_columns(source)
     if "polars" in library and hasattr(source, "lazy"):
-        source = source.lazy().collect().to_arrow()
+        return [(column.name, column) for column in source.lazy().collect()]
+    if isinstance(source, Iterator) and not isinstance(source, pa.RecordBatchReader):
+        source = list(source)
     if isinstance(source, Mapping):
         return [(str(name), column) for name, column in source.items()]
-    if hasattr(source, "__arrow_c_stream__") or hasattr(source, "__arrow_c_array__"):
+    if hasattr(source, "__arrow_c_stream__") and not hasattr(source, "dtype"):
         table = source if isinstance(source, pa.Table) else pa.table(source)
         return list(zip(table.column_names, table.columns, strict=True))
     if isinstance(source, np.ndarray) and source.dtype.names:
@@ -92,7 +94,7 @@ def columns_of(source: Any) -> list[tuple[str, Any]]:
                 raise InputError(f"The list, row {number} has {len(row)} fields in place of {len(source[0])}.")
         names = getattr(source[0], "_fields", range(1, len(source[0]) + 1))
         return list(zip(map(str, names), zip(*source, strict=True), strict=True))
-    raise InputError(f"Tide reads paths, tables and NetworkX graphs, and this is a {type(source).__name__}.")
+    raise InputError(f"Tide reads paths, tables and NetworkX graphs, but not {type(source).__name__!r}.")
 
 
 def to_table(
@@ -100,7 +102,11 @@ def to_table(
 ) -> pa.Table:
     """The wanted columns, or their first `rows`, sharing no memory that the user can change."""
     for name, column in columns:
-        if isinstance(column, str | Mapping) or not hasattr(column, "__len__") or len(column) != len(columns[0][1]):
+        if (
+            isinstance(column, str | Mapping | Set)
+            or not hasattr(column, "__len__")
+            or len(column) != len(columns[0][1])
+        ):
             raise InputError(f"The columns must be sequences of one length, but {name!r} differs or is none.")
     names = tops((name for name, _ in columns), wanted)
     chosen = [(name, getattr(column, "iloc", column)[:rows]) for name, column in columns if name in names]
@@ -110,8 +116,8 @@ def to_table(
 def _to_array(column: Any) -> pa.Array | pa.ChunkedArray:
     if isinstance(column, pa.Array | pa.ChunkedArray):
         return column
-    if hasattr(column, "to_arrow"):
-        return column.to_arrow()
+    if hasattr(column, "to_arrow"):  # of Polars, whose widest integers Arrow lacks
+        return (column.cast(str) if str(column.dtype).endswith("Int128") else column).to_arrow()
     if str(getattr(column, "dtype", "")).startswith("period"):
         column = getattr(column, "dt", column).to_timestamp()
     try:

@@ -60,6 +60,7 @@ class JsonBlock(TextBlock):
             node = tree
             for key in path:
                 node = node.setdefault(key, {})
+        tree = tree or {"": {}}  # to count the records, any field will do
         records = self._by_arrow(tree)
         records, lines, bad = self._by_python(tree) if records is None else (records, np.arange(len(records)), [])
 
@@ -72,7 +73,7 @@ class JsonBlock(TextBlock):
         return Rows(columns, len(records), place, lambda row: self.line(int(lines[row])), origin, bad, lines)
 
     def _by_arrow(self, tree: Tree) -> pa.Array | None:
-        if not tree or not is_utf8(self.data) or not self._all_objects():
+        if not is_utf8(self.data) or not self._all_objects():
             return None
         try:
             options = pyarrow.json.ParseOptions(pa.schema(_type(self._peeked, tree, 0)), False, "ignore")
@@ -94,7 +95,7 @@ class JsonBlock(TextBlock):
             parse_constant=lambda _: None,
             strict=False,
         )
-        records, lines, tree = [], [], tree or {"": {}}
+        records, lines = [], []
         for line, spelt in enumerate(text.to_pylist()):
             try:
                 if (spelt := spelt.strip("\ufeff\x1a \t\r\n")) not in ("", "[]"):

@@ -15,7 +15,10 @@ from tide.events.epochs import look_like_instants
 from tide.events.names import role_of
 from tide.events.numbers import parse_numbers
 from tide.events.rows import SAMPLE_ROWS, Block, match, missing_column, shown
-from tide.events.table import OPS
+from tide.events.table import OPS, Op
+
+# With words that Tide does not take, so that they are refused, and no deletion is read as an addition.
+_OP_WORDS = {op.name.lower() for op in Op} | {"insert", "remove", "removed", "deleted", "del", "+", "-"}
 
 
 class Sample:
@@ -68,7 +71,7 @@ class Sample:
     def has_ops(self, name: str, words: bool = False) -> bool:
         """Whether some value is a word such as `delete`, or else, unless only `words` count, all are 1 or -1."""
         found = {value.lower() for value in trimmed(self.values(name)).unique().to_pylist()}
-        return any(value[0].isalpha() for value in found & OPS.keys()) or (not words and found <= OPS.keys())
+        return bool(found & _OP_WORDS) or (not words and found <= OPS.keys())
 
     def clock(self, time: str) -> list[str]:
         """The columns that carry on a date with its time of day."""

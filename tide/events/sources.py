@@ -17,7 +17,7 @@ from tide.events.files import File, list_files
 from tide.events.formats import Format, is_json
 from tide.events.frames import ArrowBlock, columns_of, table_blocks, to_table, tops
 from tide.events.layout import Layout
-from tide.events.records import Records, record_blocks, with_content
+from tide.events.records import LABEL, Records, record_blocks, with_content
 from tide.events.rows import SAMPLE_ROWS, Block
 
 
@@ -113,4 +113,4 @@ def _records(parts: Parts[pa.Table], form: Format, layout: Layout | None) -> Sou
         text = b"\n".join(values).decode(errors="replace")
         dialect = replace(sniff(text, form.asked, form.delimiter, form.comments), skip=0)
     sample = next(record_blocks(head, dialect)) if head else None
-    return Source("the stream", parts.engine, sample, lambda _: parts.flat_map(lambda t: record_blocks(t, dialect)))
+    return Source(LABEL, parts.engine, sample, lambda _: parts.flat_map(lambda t: record_blocks(t, dialect)))
