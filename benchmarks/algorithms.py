@@ -154,11 +154,12 @@ def structure(case: Case) -> Iterator[Row]:
     local = scores(nk.centrality.LocalClusteringCoefficient, turbo=True)
     yield case.row(tide.clustering, "NetworKit", networkit, local, close, AS_FAST)
 
-    def same_leader(lane: Lane, ours: np.ndarray, graph: Any, theirs: Any) -> bool:
-        return bool({*np.argsort(ours)[-10:]} & {*np.argsort(theirs)[-10:]})  # both are rough estimates
-
+    # Estimates from different pivots differ, so the two are compared where they are exact.
+    tiny = tide.read(heavy_tailed(300, 300, 3)).graph(tide.Snapshot(), every=1)
+    exact = nk.centrality.Betweenness(networkit(lanes_of(tiny.aggregate.bulk(0))(0), True), normalized=True).run()
+    assert np.allclose(tide.betweenness(tiny).to_pandas().sort_values("vertex")["mean"], exact.scores())
     pivots = scores(nk.centrality.EstimateBetweenness, nSamples=16)
-    yield case.row(tide.betweenness, "NetworKit", partial(networkit, directed=True), pivots, same_leader, AS_FAST)
+    yield case.row(tide.betweenness, "NetworKit", partial(networkit, directed=True), pivots, None, AS_FAST)
 
 
 def communities(case: Case) -> Row:

@@ -128,7 +128,8 @@ class _Bound(Refine):
 
     def _error(self, estimates: Estimates) -> float:
         """The farthest that an interval of the top k reaches, relative to its mean. A mean of 0 has no such error."""
-        top = np.argsort(estimates.mean * (1 if self.ascending else -1), kind="stable")[: self.k]
-        top = top[np.isfinite(estimates.mean[top]) & (estimates.mean[top] != 0)]
+        keys = estimates.mean * (1 if self.ascending else -1)
+        last = np.sort(keys[~np.isnan(keys)])[: self.k].max(initial=-np.inf)  # all who tie for the last place count
+        top = (keys <= last) & np.isfinite(keys) & (keys != 0)
         mean = estimates.mean[top]
         return float((np.maximum(estimates.high[top] - mean, mean - estimates.low[top]) / np.abs(mean)).max(initial=0))
