@@ -1,6 +1,8 @@
-"""Feeds beside SQLite, and neighbours and paths beside NetworKit on each sample."""
+"""Feeds beside SQLite and Spark SQL, neighbours and paths beside NetworKit on each sample, explain beside pandas."""
 
+import json
 import sqlite3
+import sys
 import time
 from collections import Counter
 from functools import partial
@@ -10,7 +12,7 @@ import pandas as pd
 import pyarrow as pa
 
 import tide
-from benchmarks.harness import Row, Timing, public_data, timed
+from benchmarks.harness import Row, Timing, local_spark, public_data, timed, timed_process
 from benchmarks.streams import heavy_tailed
 from tide.graph.networkit import networkit_graph
 
@@ -30,8 +32,11 @@ def rows(large):
     yield from feeds(100_000, 1_900_000, target=None)
     if sanremo := public_data("sanremo/Sanremo2016_final-activity.txt.gz"):
         yield from walks("Sanremo", tide.read(sanremo).graph(every="1h"), drawn=96)
+        yield explain(tide.read(sanremo).graph(every="1h"))
+        yield command(sanremo)
     if large:
         yield from walks("300k vertices", tide.read(heavy_tailed(300_000, 200_000, 24)).graph(every=1), drawn=8)
+        yield on_spark(heavy_tailed(300_000, 200_000, 24))
         yield from feeds(2_000_000, 38_000_000, target=5)
 
 
@@ -155,6 +160,54 @@ def walks(name, graph, drawn):
         yield Row(f"path to the {who}", "Python", name, _each(ours, ends), "NetworKit", peer, 10, note)
         many = timed(partial(tide.path, graph, pd.DataFrame(ends)), 4)
         yield Row(f"path to the {who}", "Python, 20 at once", name, _each(many, ends), "NetworKit", peer, 10, note)
+
+
+def explain(graph):
+    """pandas gets the edges indexed by `dst`, with their shares of the samples counted beforehand."""
+    scores, edges = tide.degree(graph), graph.edges
+    edges["part"] = [int.from_bytes(mask).bit_count() / graph.samples for mask in edges["mask"]]
+    edges, top = edges.set_index("dst").sort_index()[["src", "part"]], scores.top(20)["vertex"].tolist()
+    ours = timed(lambda: [scores.explain(vertex) for vertex in top], 4)
+    theirs = timed(lambda: [edges.loc[v].groupby("src")["part"].sum().sort_values(ascending=False) for v in top], 4)
+    _agree([found.set_index("source")["part"] for found in ours.result], theirs.result, 1)
+    note = "pandas gives the parts alone, without events or shares"
+    return Row("explain a top degree", "Python", "Sanremo", _each(ours, top), "pandas", theirs.seconds / 20, None, note)
+
+
+def command(source):
+    script = (
+        f"import pandas as pd; e = pd.read_csv({str(source)!r}, sep=' ', names=['src', 'dst', 'time', 'kind']);"
+        f"print(e[e.src.isin(e.dst[e.src == 55])].nlargest({PAGE}, 'time').time.tolist())"
+    )
+    ours = timed_process(
+        sys.executable, "-m", "tide", "feed", source, "--vertex", 55, "--top", PAGE, "--json", repeats=2
+    )
+    theirs = timed_process(sys.executable, "-c", script, repeats=2)
+    assert [pd.Timestamp(row["time"]).timestamp() for row in json.loads(ours.result)] == json.loads(theirs.result)
+    return Row("one feed from a file", "command", "Sanremo", ours, "a pandas script", theirs.seconds)
+
+
+def on_spark(table):
+    """Both sides start from cached events. Spark SQL too merges only the newest events of each of the followed."""
+    spark = local_spark(**{"spark.sql.shuffle.partitions": "4"})
+    events, readers = spark.createDataFrame(table).cache(), np.unique(table["src"][:2000]).tolist()
+    graph = tide.read(events).graph(tide.Snapshot(), every=1)
+    query = f"""
+        WITH follows AS (SELECT DISTINCT src vertex, dst FROM {{events}} JOIN {{readers}} USING (src)),
+        newest AS (
+            SELECT *, row_number() OVER (PARTITION BY src ORDER BY time DESC) n FROM {{events}}
+            WHERE src IN (SELECT dst FROM follows)),
+        shown AS (
+            SELECT vertex, time, row_number() OVER (PARTITION BY vertex ORDER BY time DESC) place
+            FROM follows JOIN newest ON newest.src = follows.dst WHERE n <= {PAGE})
+        SELECT vertex, time FROM shown WHERE place <= {PAGE}"""
+    asked = spark.createDataFrame(pa.table({"src": readers}))
+    ours = timed(lambda: tide.feed(graph, asked, PAGE).select("vertex", "time").collect(), 2)
+    theirs = timed(lambda: spark.sql(query, events=events, readers=asked).collect(), 2)
+    spark.stop()
+    assert sorted(ours.result) == sorted(theirs.result)
+    name = f"{len(table):,} events"
+    return Row(f"{len(readers):,} feeds", "Spark, local[2]", name, ours, "Spark SQL", theirs.seconds)
 
 
 def _agree(ours, theirs, scale):

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 import tide
 from tests.queries.cases import events_of, graphs, read, records, rows, vertices_of
+from tests.streams import random_events
 
 
 def pages(graph, vertex, k, **options):
@@ -93,3 +94,13 @@ def test_an_event_with_one_end_is_shown_and_long_ids_keep_their_digits():
 def test_a_cursor_that_no_page_gave_is_refused(cursor):
     with pytest.raises(tide.InputError, match="--cursor must be"):
         tide.feed(read([(0, 1, 0, "x", 1.0, "add")]).graph(every=1), 0, cursor=cursor)
+
+
+@pytest.mark.parametrize("model", [tide.Decay(0.9), tide.Snapshot()], ids=repr)
+def test_a_log_of_pieces_that_overlap_in_time_gives_the_same_feed(model, monkeypatch):
+    frame = random_events()
+    whole = tide.read(frame).graph(model, every=1)
+    monkeypatch.setattr("tide.graph.log._SMALL", 1)
+    pieces = tide.read(frame[::2]).graph(model, every=1).advance(tide.read(frame[1::2]))
+    assert len(pieces.aggregate.log.pieces) == 2
+    assert pages(pieces, 7, 50) == pages(whole, 7, 50) != []

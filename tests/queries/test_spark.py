@@ -1,6 +1,7 @@
 """The bulk requests: every case on partitions in this process, and the main ones on Spark."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -51,9 +52,25 @@ def test_answers_do_not_depend_on_the_partitions(here, direction, kinds):
         lambda graph: tide.feed(graph, few, 3, follows=kinds),
     ):
         assert records(question(there)) == records(question(here))
-    for algorithm in (tide.degree, tide.expected_degree, lambda graph: tide.degree(graph, distinct=True), tide.katz):
+    for algorithm in (tide.degree, tide.expected_degree, partial(tide.degree, distinct=True), tide.katz, tide.pagerank):
         assert_close(*(algorithm(graph).explain(vertices, by=["source", "kind", "age"]) for graph in (here, there)))
     assert "aggregate" not in vars(there)
+
+
+@pytest.mark.parametrize("undirected", [False, True])
+def test_scores_that_were_worked_out_by_block_are_explained(undirected):
+    here = tide.read(random_events(events=200), undirected=undirected).graph(every=1, samples=32)
+    there = replace(partitioned(here), plan="block")
+    for algorithm in (tide.katz, tide.pagerank):
+        assert_close(*(algorithm(graph).explain([1, 2, 7]) for graph in (here, there)))
+
+
+@pytest.mark.parametrize("plan", ["set", "block"])
+def test_an_empty_graph_has_empty_answers(plan):
+    graph = partitioned(tide.read(random_events(events=9)).graph(tide.Window(1), every=1, at=99, plan=plan))
+    vertex = int(random_events(events=9)["src"][0])
+    for found in tide.pagerank(graph).explain(vertex), tide.neighbors(graph, vertex), tide.feed(graph, vertex):
+        assert found.empty
 
 
 def test_each_hop_is_one_request_for_just_its_events(monkeypatch):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, cast
 from weakref import WeakKeyDictionary
@@ -15,20 +14,18 @@ from tide.algorithms.degree import Degree
 from tide.algorithms.katz import Katz
 from tide.algorithms.pagerank import PageRank
 from tide.analysis.scores import Scores
-from tide.engines import Parts
 from tide.errors import InputError
 from tide.graph.attributes import Attributes
 from tide.graph.pieces import stable_order
 from tide.graph.vertices import TEXT
 from tide.graph.views import Graph, History
 from tide.queries import asking
-from tide.queries.breakdown import Breakdown, break_down
+from tide.queries.breakdown import Breakdown, masks_in
 from tide.queries.index import count_samples
-from tide.queries.requests import share_out
 
 BY = ("source", "kind", "age")
-# For the scores that are still in use: the graph at the last time that was asked about, and its parts.
-_kept: WeakKeyDictionary[Scores, tuple[Graph, Parts[Breakdown]]] = WeakKeyDictionary()
+# For the scores that are still in use: the breakdown at the last time that was asked about.
+_kept: WeakKeyDictionary[Scores, Breakdown] = WeakKeyDictionary()
 
 
 def explain(scores: Scores, vertex: Any, *, by: Any = "source", at: Any = None) -> Any:
@@ -55,22 +52,17 @@ def explain(scores: Scores, vertex: Any, *, by: Any = "source", at: Any = None) 
 
 def find_parts(scores: Scores, graph: Graph, ids: list[str], groupings: list[tuple[str, ...]]) -> list[asking.Answer]:
     """For known vertices of the graph at one of the scores' times: an answer for each way of grouping the parts."""
-    kept, breakdowns = _kept.get(scores, (None, None))
-    if breakdowns is None or kept is not graph:
-        _kept[scores] = graph, (breakdowns := break_down(graph, scores.algorithm))
-    asked, shares = pa.array(ids, TEXT).cast(graph.id_type), share_out(len(ids), graph.engine)
-
-    def address(breakdown: Breakdown) -> list[tuple[int, pa.Table]]:
-        return [(target, breakdown.parts(ids[share], share.start)) for target, share in enumerate(shares)]
-
-    parts, totals = breakdowns.flat_map(address).exchange(len(shares)), np.full(len(ids), np.nan)
+    breakdown = _kept.get(scores)
+    if breakdown is None or breakdown.graph is not graph:
+        breakdown = _kept[scores] = Breakdown.of(graph, scores.algorithm)
+    asked, parts, totals = pa.array(ids, TEXT).cast(graph.id_type), breakdown.parts(ids), np.full(len(ids), np.nan)
     if not isinstance(scores.algorithm, Degree):
         rows = reported(scores, graph, ids)
         totals = rows["mean"].take(pc.index_in(asked, rows["vertex"].cast(asked.type))).to_numpy()
     jumps = isinstance(scores.algorithm, PageRank)
     samples = 1 if scores.name == "expected_degree" else graph.samples
     sums = [_Sum(by, asked, totals, jumps, samples, graph.attributes) for by in groupings]
-    return [asking.Answer(parts.map_parts(each.tables), each.schema) for each in sums]
+    return [asking.Answer(parts.map(each.table), each.schema) for each in sums]
 
 
 def reported(scores: Scores, graph: Graph, ids: list[str]) -> pa.Table:
@@ -108,12 +100,9 @@ class _Sum:
     @property
     def schema(self) -> pa.Schema:
         types = dict.fromkeys(("number", "age", "events"), pa.int64()) | {"source": self.asked.type, "kind": TEXT}
-        return self._table(pa.schema(types | {"part": pa.float64(), "mask 0": pa.uint64()}).empty_table()).schema
+        return self.table(pa.schema(types | {"part": pa.float64(), "mask 0": pa.uint64()}).empty_table()).schema
 
-    def tables(self, _: int, blocks: Iterator[pa.Table]) -> Iterator[pa.Table]:
-        yield self._table(pa.concat_tables(blocks).combine_chunks())
-
-    def _table(self, parts: pa.Table) -> pa.Table:
+    def table(self, parts: pa.Table) -> pa.Table:
         group = parts["number"].to_numpy()
         for name in self.by:
             coded = parts[name].combine_chunks().dictionary_encode("encode")
@@ -122,8 +111,7 @@ class _Sum:
         order = stable_order(group)
         starts = np.flatnonzero(np.diff(group[order], prepend=-1))
         part, events = (np.add.reduceat(parts[name].to_numpy()[order], starts) for name in ("part", "events"))
-        words = [parts[name].to_numpy() for name in parts.column_names if name.startswith("mask")]
-        held = count_samples(np.stack([np.bitwise_or.reduceat(word[order], starts) for word in words], axis=1))
+        held = count_samples(np.bitwise_or.reduceat(masks_in(parts).take(order, axis=0), starts))
         keys = parts.select(["number", *BY]).take(order[starts])
         numbers, jump = keys["number"].to_numpy(), keys["source"].is_null().to_numpy()
         total = np.bincount(numbers, part)[numbers]
@@ -146,6 +134,6 @@ def _graph_at(scores: Scores, at: Any) -> Graph:
     if time not in view.moments:
         nearest = min(view.moments, key=lambda moment: abs(moment - time))
         raise InputError(f"There are no scores at {clock.show(time)}. The nearest are at {clock.show(nearest)}.")
-    if scores in _kept and _kept[scores][0].moments == (time,):
-        return _kept[scores][0]
+    if scores in _kept and _kept[scores].graph.moments == (time,):
+        return _kept[scores].graph
     return view[view.moments.index(time)] if isinstance(view, History) else cast(Graph, view)

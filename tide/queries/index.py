@@ -158,16 +158,20 @@ def count_samples(masks: np.ndarray) -> np.ndarray:
 
 
 def _in_order(shares: list[Held]) -> Held:
-    """All the held events, by time and then key. Those of one piece are not copied."""
+    """All the held events, by time and then key, as rows of one piece, which need not itself be in order."""
     none = np.empty(0, np.uint32)
     levels = np.concatenate([none, *(held.levels for held in shares)])
-    if len({held.piece for held in shares}) == 1:
-        held = Held(shares[0].piece, np.concatenate([held.rows for held in shares]), levels)
+    if len({held.piece for held in shares}) <= 1:
+        piece = shares[0].piece if shares else Piece.empty()
+        rows = np.concatenate([none, *(held.rows for held in shares)])
+        time, key = piece.time[rows], piece.key[rows]
     else:
-        pieces = [held.piece.take(held.rows) for held in shares]
-        levels = levels[stable_order(np.concatenate([none, *(piece.time for piece in pieces)]))]
-        held = Held(Piece.join(pieces), np.arange(len(levels), dtype=np.uint32), levels)
-    rows = slice(None) if len(held.rows) == len(held.piece) else held.rows
-    order, scratch = np.empty(len(levels), np.uint32), np.empty(len(levels) + 1, np.uint32)
-    listing.order_ties(held.piece.time[rows], held.piece.key[rows], scratch, order)
-    return held.where(order)
+        names = {name for held in shares for name in held.piece.columns} - {"until"}
+        piece = Piece(**{name: np.concatenate([h.piece.column(name, h.rows) for h in shares]) for name in names})
+        rows, time, key = np.arange(len(piece), dtype=np.uint32), piece.time, piece.key
+        if (time[1:] < time[:-1]).any():
+            rows = stable_order(time).astype(np.uint32)
+            time, key, levels = time[rows], key[rows], levels[rows]
+    order = np.empty(len(rows), np.uint32)
+    listing.order_ties(time, key, np.empty(len(rows) + 1, np.uint32), order)
+    return Held(piece, rows, levels).where(order)
