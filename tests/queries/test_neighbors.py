@@ -57,6 +57,13 @@ def test_threads_may_ask_one_graph_at_once():
     pd.testing.assert_frame_equal(pd.concat(found, ignore_index=True), tide.neighbors(graph, vertices, 3))
 
 
+def test_a_walk_that_outgrows_its_space_starts_again(monkeypatch):
+    events = tide.read(random_events())
+    expected = tide.neighbors(events.graph(every=1), [1, 2], 2, shared_with=7)
+    monkeypatch.setattr("tide.queries.walk._FIRST_ROOM", 2)
+    pd.testing.assert_frame_equal(tide.neighbors(events.graph(every=1), [1, 2], 2, shared_with=7), expected)
+
+
 def test_attributes_are_joined_without_hiding_a_column():
     names = {"id": ["b"], "name": ["Bea"], "hops": [7]}
     events = tide.read({"src": ["a", "a"], "dst": ["b", "c"], "time": [1, 1]}, attributes=names)

@@ -46,7 +46,8 @@ def test_paths_and_distances_are_those_of_networkx(graph, direction, kinds):
     check(graph, list(product(vertices_of(graph), repeat=2)), direction=direction, kinds=kinds)
 
 
-def test_long_paths_in_a_sparse_graph():
+def test_long_paths_in_a_sparse_graph_from_a_trail_that_must_grow(monkeypatch):
+    monkeypatch.setattr("tide.queries.walk._FIRST_ROOM", 2)
     frame = random_events(events=500, vertices=60).assign(dst=lambda f: (f.src + f.index % 7 - 2) % 60)
     graph = tide.read(frame).graph(tide.Decay(0.9), every=1, samples=32)
     check(graph, list(product(vertices_of(graph)[::7], repeat=2)))

@@ -67,7 +67,7 @@ def test_scores_that_were_worked_out_by_block_are_explained(undirected):
 
 @pytest.mark.parametrize("plan", ["set", "block"])
 def test_an_empty_graph_has_empty_answers(plan):
-    graph = partitioned(tide.read(random_events(events=9)).graph(tide.Window(1), every=1, at=99, plan=plan))
+    graph = partitioned(tide.read(random_events(events=9)).graph(tide.Decay([1]), every=1, at=99, plan=plan))
     vertex = int(random_events(events=9)["src"][0])
     for found in tide.pagerank(graph).explain(vertex), tide.neighbors(graph, vertex), tide.feed(graph, vertex):
         assert found.empty
