@@ -34,6 +34,10 @@ class Stamp(NamedTuple):
 IN_ORDER = Stamp(0, 0, 0)
 
 
+class Boundary:
+    """The class itself stands, in a stream, between the blocks of one RDD and the next. Its frame has no buffers."""
+
+
 class Frames(Serializer):
     """Writes and reads a stream of blocks."""
 
@@ -49,6 +53,9 @@ class Frames(Serializer):
             stamp = Stamp(*fields)
             if arriving and next(iter(arriving)).exchange != stamp.exchange:
                 yield from _delivered(arriving)
+            if not count:
+                yield Boundary
+                continue
             arriving.setdefault(stamp, _Arrival(count)).read(stream, part, size, offset, length - _HEADER.size)
             if stamp == IN_ORDER and arriving[stamp].whole:
                 yield from _delivered(arriving)
@@ -65,14 +72,23 @@ class KeyedFrames(Serializer):
 
 
 class _Pickler(cloudpickle.CloudPickler):
-    """A slice of an Arrow array would otherwise take all of that array with it."""
+    """Leaves behind the rest of a sliced Arrow array, and writes long runs of one time as their lengths."""
 
     def reducer_override(self, value: Any) -> Any:
+        if type(value) is np.ndarray and value.dtype == np.int64 and value.ndim == 1 and _has_long_runs(value):
+            starts = np.append(0, np.flatnonzero(value[1:] != value[:-1]) + 1)
+            if len(starts) < len(value) / 4:
+                return np.repeat, (value[starts], np.diff(starts, append=len(value)))
         if isinstance(value, pa.Array) and (size := value.get_total_buffer_size()) > _INLINE:
             with suppress(pa.ArrowException):  # not every type can be measured
                 if size > 1.25 * value.nbytes:
                     return pa.concat_arrays([value]).__reduce__()
         return super().reducer_override(value)
+
+
+def _has_long_runs(values: np.ndarray) -> bool:
+    step = len(values) // 64 | 1
+    return values.nbytes > _INLINE and (values[1::step] == values[:-1:step]).mean() > 0.9
 
 
 def pickled(block: Any, inline: Callable[[pickle.PickleBuffer], bool] | None = None) -> bytes:
@@ -118,6 +134,9 @@ def _next_length(stream: Any) -> int:
 
 
 def _write(key: bytes, stamp: Stamp, block: Any, stream: Any) -> None:
+    if block is Boundary:
+        stream.write(key + struct.pack(">i", _HEADER.size) + _HEADER.pack(*IN_ORDER, 0, 0, 0, 0))
+        return
     large: list[memoryview] = []
 
     def inline(buffer: pickle.PickleBuffer) -> bool:

@@ -8,13 +8,13 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import count as counting
-from typing import Any
+from typing import Any, cast
 
 from pyspark import RDD, AccumulatorParam, StorageLevel, cloudpickle
 
 from tide.engines import threads
 from tide.engines.base import Engine, Note, Parts, T, U
-from tide.engines.frames import IN_ORDER, Frames, KeyedFrames, Stamp
+from tide.engines.frames import IN_ORDER, Boundary, Frames, KeyedFrames, Stamp
 from tide.engines.jobs import run_job
 from tide.engines.leases import Lease, cache_lease, release_unpinned, shuffle_lease
 from tide.errors import TideError
@@ -67,11 +67,16 @@ class _Notes(AccumulatorParam):
 
 
 class SparkParts(Parts[T]):
-    """An RDD of blocks, and the leases of the caches and shuffles that it reads."""
+    """An RDD of blocks, and the leases of the caches and shuffles that it reads.
 
-    def __init__(self, engine: Engine, rdd: Any, count: int, leases: tuple[Lease, ...] = ()) -> None:
+    Its functions run in one Python worker, on one stream from the JVM that has so many `boundaries`.
+    """
+
+    def __init__(
+        self, engine: Engine, rdd: Any, count: int, leases: tuple[Lease, ...] = (), boundaries: int = 0
+    ) -> None:
         self.engine, self.count, self._rdd, self._leases = engine, count, rdd, leases
-        self._context = rdd.context
+        self._context, self._boundaries = rdd.context, boundaries
 
     @property
     def rdd(self) -> Any:
@@ -94,7 +99,8 @@ class SparkParts(Parts[T]):
                     raise
                 yield _Failure.of(error)
 
-        return SparkParts(self.engine, self._rdd.mapPartitionsWithIndex(task, True), self.count, self._leases)
+        mapped = self._rdd.mapPartitionsWithIndex(task, True)
+        return SparkParts(self.engine, mapped, self.count, self._leases, self._boundaries)
 
     def exchange(self, count: int) -> Parts[Any]:
         return self._shuffled(_written(self._addressed(self._rdd, count), KeyedFrames()), count, self._leases)
@@ -102,13 +108,23 @@ class SparkParts(Parts[T]):
     def beside(self, *others: Any) -> Parts[Any]:
         if not others:
             return self
-        frames, leases = zip(*(side._aligned() for side in (self, *others)), strict=True)
-        jvm = self._context._jvm
+        sides = [side._aligned() for side in (self, *others)]
+        inputs, functions = zip(*(_stage(side._rdd) for side in sides), strict=True)
+        steps, between = list(zip(functions, (side._boundaries for side in sides), strict=True)), self._between()
+
+        def each_side(index: int, blocks: Iterable[Any]) -> Iterator[Any]:
+            stream = iter(blocks)
+            for function, boundaries in steps:
+                own = _one_side(stream, boundaries)
+                yield from function(index, own) if function else own
+                deque(own, 0)
+
         # Spark joins RDDs that have one partitioner partition by partition.
-        joined = self._context._jsc.sc().union(
-            jvm.PythonUtils.toSeq([side.rdd() for side in frames]), frames[0].classTag()
-        )
-        return self._of(joined.toJavaRDD(), self.count, sum(leases, ()))
+        frames = self._context._jvm.PythonUtils.toSeq([one.rdd() for side in inputs for one in (between, side)][1:])
+        joined = RDD(self._context._jsc.sc().union(frames, between.classTag()).toJavaRDD(), self._context, Frames())
+        leases = tuple({lease: None for side in sides for lease in side._leases})
+        boundaries = sum(1 + side._boundaries for side in sides) - 1
+        return SparkParts(self.engine, joined.mapPartitionsWithIndex(each_side, True), self.count, leases, boundaries)
 
     def keep(self, note: Note = None, description: str = "") -> Parts[T]:
         return self._held(lambda rdd: _written(rdd, Frames()), note, description)
@@ -143,13 +159,20 @@ class SparkParts(Parts[T]):
     def _of(self, frames: Any, count: int, leases: tuple[Lease, ...]) -> SparkParts[Any]:
         return SparkParts(self.engine, RDD(frames, self._context, Frames()), count, leases)
 
-    def _aligned(self) -> tuple[Any, tuple[Lease, ...]]:
-        """The frames, with the partitioner that `beside` needs. Only what was never exchanged lacks it."""
-        frames = _written(self._rdd, Frames())
-        if frames.rdd().partitioner().contains(self._partitioner(self.count)):
-            return frames, self._leases
-        moved: Any = self.map_parts(lambda index, blocks: ((index, block) for block in blocks)).exchange(self.count)
-        return moved._rdd._jrdd, moved._leases
+    def _aligned(self) -> Any:
+        """These blocks, from frames with the partitioner that `beside` needs. Whatever was exchanged has it."""
+        written = getattr(self._rdd, "_prev_jrdd_deserializer", self._rdd._jrdd_deserializer)
+        if written == Frames() and _stage(self._rdd)[0].rdd().partitioner().contains(self._partitioner(self.count)):
+            return self
+        return self.map_parts(lambda index, blocks: ((index, block) for block in blocks)).exchange(self.count)
+
+    def _between(self) -> Any:
+        """The frames of one `Boundary` in each partition."""
+        made, count = vars(self._context).setdefault("_tide_boundaries", {}), self.count
+        if count not in made:
+            source = SparkParts[Any](self.engine, self._context.parallelize(range(count), 1), 1)
+            made[count] = cast(Any, source.map(lambda index: (index, Boundary)).exchange(count)).rdd._jrdd
+        return made[count]
 
     def _partitioner(self, count: int) -> Any:
         return self._context._jvm.org.apache.spark.HashPartitioner(count)
@@ -225,6 +248,20 @@ class SparkParts(Parts[T]):
             lease.end()  # now, since a notebook keeps the traceback, and with it the lease
             raise
         return lease
+
+
+def _stage(rdd: Any) -> tuple[Any, Any]:
+    """The JVM's RDD that a Python one reads, and the function that it applies to each partition, if any."""
+    return (rdd._prev_jrdd, rdd.func) if hasattr(rdd, "func") else (rdd._jrdd, None)
+
+
+def _one_side(stream: Iterator[Any], boundaries: int) -> Iterator[Any]:
+    """The blocks up to the next boundary that is not one of this side's own."""
+    for block in stream:
+        if block is Boundary and (boundaries := boundaries - 1) < 0:
+            return
+        yield block
+        del block
 
 
 def _written(rdd: Any, serializer: Any) -> Any:
