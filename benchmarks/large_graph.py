@@ -1,6 +1,6 @@
 """`python -m benchmarks.large_graph`: advance and analyse 100M edges by block, and print each process's peak memory.
 
-It starts two executor processes and a driver of 1 GB, and needs about 8 GB of memory and 25 GB of disk.
+It starts two executor processes and a driver of 1 GB, and needs about 5 GB of memory and 25 GB of disk.
 """
 
 import argparse
@@ -55,8 +55,8 @@ def main() -> None:
     os.environ.update(SPARK_LOCAL_IP="127.0.0.1", PYSPARK_PYTHON=sys.executable)
     peaks: dict[str, int] = defaultdict(int)
     threading.Thread(target=watch, args=(peaks,), daemon=True).start()
-    settings = {"spark.driver.memory": "1g", "spark.executor.memory": "2g", "spark.tide.partitions": "48"}
-    spark = local_spark("local-cluster[2,1,2048]", **settings, **{"spark.tide.taskMemory": "256m"})
+    settings = {"spark.driver.memory": "1g", "spark.executor.memory": "1g", "spark.tide.partitions": "32"}
+    spark = local_spark("local-cluster[2,1,1024]", **settings, **{"spark.tide.taskMemory": "300m"})
     size, began = (options.vertices, options.edges // BATCHES), time.perf_counter()
 
     def done(what: str) -> None:

@@ -37,7 +37,7 @@ def run_by_set(
     inputs = _shipped(view, tasks, any(algorithm.reads_log for algorithm in algorithms))
     inputs = inputs.beside(*_warm(starts, len(tasks), groups))
     local = not view.engine.spark
-    built = view.aggregate if local and isinstance(view, Graph) else None
+    built = view.aggregate if local and len(tasks) == 1 and isinstance(view, Graph) else None
     names = ", ".join(algorithm.name for algorithm in algorithms)
 
     def work(index: int, blocks: Iterator[Any]) -> Iterator[Any]:

@@ -236,8 +236,10 @@ class SparkParts(Parts[T]):
         release_unpinned()
         folder = context.getCheckpointDir() if cut else None
         # A local checkpoint is the only copy, so with one replica the loss of an executor would fail the job.
+        # Replicas go to disk, and so to the page cache: copying blocks between heaps can exhaust those.
         twice = cut and not folder and not context._jsc.isLocal()
-        frames.persist(context._getJavaStorageLevel(StorageLevel(True, True, False, not twice, 1 + twice)))
+        level = StorageLevel.DISK_ONLY_2 if twice else StorageLevel.MEMORY_AND_DISK_DESER
+        frames.persist(context._getJavaStorageLevel(level))
         if cut:
             frames.checkpoint() if folder else frames.rdd().localCheckpoint()
         lease = cache_lease(context, frames.rdd(), folder)
