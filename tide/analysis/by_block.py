@@ -18,7 +18,7 @@ from tide.analysis.sorting import Order, merged
 from tide.analysis.tally import Form, Tally
 from tide.analysis.warm import Warm
 from tide.engines import Parts
-from tide.graph.vertices import TEXT
+from tide.graph.vertices import TEXT, Vertices
 from tide.graph.views import View
 from tide.kernels.lanes import LANES
 from tide.results.blocks import Measure, Ranked
@@ -98,8 +98,8 @@ class _Course:
         start = Start(self.algorithm, first.beside(*others), divided=bool(self.warm))
         return Run(self.tables[0].beside(*self.tables[1:]), self.notes + sizes, start)
 
-    def _measure(self, frame: Any, outcome: Outcome) -> None:
-        sets, time = frame.division.sets, frame.times[0]
+    def _measure(self, frame: Frame, outcome: Outcome) -> None:
+        sets, time, nobody = frame.division.sets, frame.times[0], Residents(Vertices.empty(), frame.division)
         if sets[0] == 0:
             self.measures = Tally(self.algorithm, time, (0, 0), self.form, None)
         assert self.measures
@@ -108,7 +108,7 @@ class _Course:
             if frame.sampling.sampled:
                 self.measures.add(index, Outcome(None, lanes))
             else:
-                self.notes += exact_blocks(self.algorithm, frame, np.empty(0), Outcome(None, lanes), self.form)
+                self.notes += exact_blocks(self.algorithm, nobody, np.empty(0), Outcome(None, lanes), self.form)
         if sets.stop == frame.sampling.sets:
             self.notes += self.measures.summary()
 
