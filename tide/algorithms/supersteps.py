@@ -204,7 +204,7 @@ def _given(program: VertexProgram, bulk: BlockSets) -> Parts[dict]:
     if bulk.order is not None:
         names, inputs = [*names, "order"], [*inputs, bulk.order]
     if not names:
-        return bulk.layout.rolls.map(lambda _: {}).keep()
+        return bulk.layout.rolls.map(lambda _: {})
     given = inputs[0].beside(*inputs[1:]).map_parts(lambda _, blocks: [dict(zip(names, blocks, strict=True))])
     return given.keep(None, f"degrees for {bulk.description}")
 
