@@ -130,3 +130,15 @@ def test_an_error_in_a_users_function_arrives_once_with_its_traceback(spark):
     with pytest.raises(ZeroDivisionError, match="mine") as raised:
         tide.map_samples(tide.read(random_events(), spark=spark).graph(every=1, samples=16), broken)
     assert "in broken" in raised.value.__notes__[-1]
+
+
+def test_a_large_input_gets_more_partitions_unless_they_are_set(spark):
+    engine = engine_for(spark)
+    assert engine.partitions_for(10**9) == 3
+    spark.conf.unset("spark.tide.partitions")
+    spark.conf.set("spark.tide.taskMemory", "1g")
+    try:
+        assert (engine.memory, engine.partitions_for(1000), engine.partitions_for(10**9)) == (1 << 30, 4, 94)
+    finally:
+        spark.conf.set("spark.tide.partitions", "3")
+        spark.conf.unset("spark.tide.taskMemory")
