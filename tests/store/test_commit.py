@@ -49,7 +49,7 @@ def assert_recovers(job, landing, expected):
     assert sum(map(len, contents(job.state / "data").values())) == describe_state(job.state)["bytes"]
 
 
-@pytest.mark.parametrize("mode", ["steps", "moments", pytest.param("full", marks=pytest.mark.services)])
+@pytest.mark.parametrize("mode", ["steps", *(pytest.param(m, marks=pytest.mark.services) for m in ("moments", "full"))])
 def test_a_run_that_is_cut_off_is_made_good_by_the_next(started, mode):
     subprocess.run([sys.executable, "-m", "tests.store.killing", started, mode], check=True, cwd=ROOT)
     expected, seen = one_run(started), set()

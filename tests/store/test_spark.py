@@ -18,13 +18,14 @@ from tide.store.state import open_graph
 EVENTS, PARTS = arrivals(4, delay=1, text=True)
 
 
+@pytest.mark.services
 def test_either_engine_carries_on_from_the_other(spark, tmp_path):
     events = EVENTS.assign(op=["add"] * 19 + ["delete"] + ["add"] * 140)
     models = [tide.Decay(0.5), tide.Window(2)]
     job = tide.Job(every=1, models=models, samples=32, analyze="pagerank", state=tmp_path / "s", out=tmp_path / "out")
     partitions = []
-    for part, session in zip(PARTS, [None, spark, spark, None], strict=True):
-        job.run(events.loc[part.index], spark=session)
+    for part, plan in zip(PARTS, [None, "block", "set", None], strict=True):
+        dataclasses.replace(job, plan=plan or "auto").run(events.loc[part.index], spark=plan and spark)
         partitions.append(describe_state(job.state)["partitions"])
     assert partitions == [1, 3, 3, 1]
 
@@ -87,6 +88,17 @@ def test_spark_submit_gives_what_tide_run_does(tmp_path):
     assert tide_command("run", *options, tmp_path / "local").status == 0
     for name in ("degree", "katz", "pagerank"):
         assert_same_scores(table(tmp_path / "spark", name), table(tmp_path / "local", name))
+
+
+@pytest.mark.services
+def test_the_create_table_of_the_docs_reads_the_output(spark, tmp_path):
+    tide.Job(every="1h", models=[tide.Decay(), tide.Snapshot()], analyze="pagerank", out=tmp_path).run(dated(EVENTS))
+    script = (ROOT / "docs/operations.md").read_text().split("```sql")[1].split("```")[0]
+    for statement in script.replace("hdfs:///data/mentions/reports", str(tmp_path)).split(";")[:-1]:
+        spark.sql(statement)
+    found = spark.sql("SELECT unix_micros(time), vertex, mean FROM pagerank WHERE date = '2026-01-02'").collect()
+    last = table(tmp_path, "pagerank").query("time == time.max()")
+    assert sorted(found) == sorted((row.time.value // 1000, row.vertex, row.mean) for row in last.itertuples())
 
 
 def test_without_java_a_remote_path_says_what_to_do(tmp_path):

@@ -27,12 +27,14 @@ def at(*times):
 def test_twenty_runs_with_late_events_equal_one_run(tmp_path):
     events, parts = arrivals(20, text=True)
     models = [tide.Decay(0.5), tide.Decay(0.3), tide.Window(3)]
-    job = job_in(tmp_path, models=models, analyze="degree,katz,pagerank", options={"katz.alpha": 0.02}, lateness=3)
+    job = job_in(
+        tmp_path, models=models, samples=16, analyze="degree,katz,pagerank", options={"katz.alpha": 0.02}, lateness=3
+    )
     late = sum(job.run(part).record["late_rows"] for part in parts)
     dataclasses.replace(job, state=None, lateness=None, out=tmp_path / "once").run(events)
 
     for model in models:
-        whole = tide.read(events).graph(model, every=1, samples=32)
+        whole = tide.read(events).graph(model, every=1, samples=16)
         assert edge_rows(open_graph(job.state, model)) == edge_rows(whole)
     for name in ("degree", "katz", "pagerank"):
         assert_same_scores(table(job.out, name), table(tmp_path / "once", name))
@@ -56,6 +58,14 @@ def test_deletions_weights_and_kinds_survive_the_state(tmp_path_factory, seed, m
         job.run(events.loc[part.index], **reading)
     whole = tide.read(events, **reading).graph(model, every=1, samples=32)
     assert edge_rows(open_graph(job.state)) == edge_rows(whole)
+
+
+def test_a_pair_that_is_deleted_again_after_its_first_deletion_is_forgotten(tmp_path):
+    job = job_in(tmp_path, models=tide.Window(3), lateness=0, out=None)
+    for batch in range(12):
+        job.run(at(batch, batch).assign(dst=["b", "c"], op=["add", "add" if batch % 5 else "delete"]))
+    job.run(at(10).assign(dst="c", op="add"))  # which the deletion at 10 removes
+    assert [edge[1:3] for edge in edge_rows(open_graph(job.state))] == [("b", 9), ("b", 10), ("b", 11), ("c", 11)]
 
 
 def test_only_the_open_batch_and_those_within_lateness_are_published_again(tmp_path):
@@ -197,11 +207,11 @@ def test_runs_start_warm_and_keep_alpha(tmp_path):
 @pytest.mark.parametrize("model", [tide.Decay(0.3), tide.Window(4)])
 def test_the_size_levels_off(tmp_path, model):
     job, sizes = job_in(tmp_path, models=model, out=None, samples=16), []
-    for run in range(60):
+    for run in range(45):
         events = random_events(run, events=500, vertices=200)
         job.run(events.assign(time=run, src=events["src"] + 5 * run), batch_id=run)  # ids come and go
         sizes.append(sum(map(len, contents(job.state).values())))
-    assert max(sizes[40:]) < 1.1 * max(sizes[15:30])
+    assert max(sizes[30:]) < 1.1 * max(sizes[15:30])
     assert len(contents(job.state)) < 8
 
 

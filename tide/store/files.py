@@ -24,7 +24,6 @@ from tide.errors import InputError, TideError
 from tide.events.files import is_remote
 
 Named = tuple[str, pa.Table]  # a table and its path inside a folder
-_REPEATED = ("time", "model", "measure", "kind")
 
 
 class Entry(NamedTuple):
@@ -230,13 +229,14 @@ def locate(path: Any, spark: Any, durable: bool = False) -> tuple[Files, str]:
 def to_parquet(table: pa.Table) -> pa.Buffer:
     """Encode quickly. Searching ids and scores for repeats or extremes would cost more than the rest together."""
     names, sink = table.column_names, pa.BufferOutputStream()
-    packed = {"vertex", "id", "path", "stderr"}
+    rising = [field.name for field in table.schema if field.name in ("rank", "at") and field.type == pa.int64()]
+    hashes = not any(field.nullable for field in table.schema)  # as in `columns.packed`: nothing would shrink them
     pq.write_table(
         table,
         sink,
-        use_dictionary=[name for name in _REPEATED if name in names and "key" not in names],
-        column_encoding={name: "DELTA_BINARY_PACKED" for name in ("rank", "at") if name in names},
-        compression={name: "snappy" if name in packed else "none" for name in names},
+        use_dictionary=[name for name in ("time", "model", "measure") if name in names],
+        column_encoding=dict.fromkeys(rising, "DELTA_BINARY_PACKED"),
+        compression="none" if hashes else "snappy",
         write_statistics=[name for name in ("time", "rank") if name in names],
         write_batch_size=1 << 14,
         store_schema=False,

@@ -13,6 +13,7 @@ from typing import Any
 
 from tide.algorithms.catalog import resolve
 from tide.analysis.algorithm import Algorithm
+from tide.engines import engine_for
 from tide.errors import InputError, TideError
 from tide.events.files import list_files
 from tide.graph.sampling import Sampling
@@ -191,6 +192,7 @@ class Job:
             spark = source.engine.spark or spark
         if type(source).__module__.startswith("pyspark"):
             spark = source.sparkSession
+        engine_for(spark)  # which refuses Spark Connect
         found = Source(source, session_for([*names_of(source), self.out, self.state], spark), reading, self.kafka)
         found.refuse_inside("--out", self.out)
         found.refuse_inside("--state", self.state)

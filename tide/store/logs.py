@@ -14,6 +14,7 @@ import numpy as np
 import pyarrow as pa
 
 from tide.engines import Engine, Parts
+from tide.engines.spilling import Spill
 from tide.engines.threads import in_threads
 from tide.events.table import Traits
 from tide.graph.log import Log, extend_logs
@@ -72,8 +73,9 @@ def load_logs(ledger: Ledger, manifest: Manifest, engine: Engine) -> Parts[Log]:
     ]
 
     def build(index: int, files: Iterator[Named]) -> Iterator[Log]:
-        tables = dict(files)
-        yield Log.merge([_log(number, part, tables, traits) for number, part in shares[index]])
+        spill = Spill()
+        decoded = {name: _decoded(table, spill) for name, table in files}
+        yield Log.merge([_log(number, part, decoded, traits) for number, part in shares[index]])
 
     logs = ledger.files.read_tables(engine, ledger.data, groups).map_parts(build)
     if engine.partitions == logs.count or (logs.count > 1 and engine.partitions < _OUTGROWN * logs.count):
@@ -83,19 +85,21 @@ def load_logs(ledger: Ledger, manifest: Manifest, engine: Engine) -> Parts[Log]:
     return logs.map(lambda log: replace(log, forgotten=forgotten * log.counts_deletions))
 
 
-def _log(number: int, part: dict[str, Any], tables: dict[str, pa.Table], traits: Traits) -> Log:
-    def piece(name: str) -> Piece:
-        table = tables.pop(name)
-        return Piece(**{"time" if c == "at" else c: unpacked(table[c], _TYPES[c]) for c in table.column_names})
+def _decoded(table: pa.Table, spill: Spill) -> Piece | Vertices:
+    if "at" in table.column_names:
+        columns = {"time" if name == "at" else name: unpacked(table[name], _TYPES[name]) for name in table.column_names}
+        return Piece(**columns).to_disk(spill)
+    texts = table["id"].cast(TEXT).combine_chunks() if "id" in table.column_names else None
+    return Vertices(unpacked(table["key"], np.uint64), texts)
 
-    ids = tables.pop(part["ids"])
-    texts = ids["id"].cast(TEXT).combine_chunks() if "id" in ids.column_names else None
+
+def _log(number: int, part: dict[str, Any], files: dict[str, Any], traits: Traits) -> Log:
     return Log(
         directed=traits.directed,
-        vertices=Vertices(unpacked(ids["key"], np.uint64), texts),
+        vertices=files[part["ids"]],
         kinds=tuple(part["kinds"]),
-        pieces=tuple(map(piece, part["pieces"])),
-        deletions=piece(part["deletions"]) if part["deletions"] else Piece.empty(),
+        pieces=tuple(files[name] for name in part["pieces"]),
+        deletions=files[part["deletions"]] if part["deletions"] else Piece.empty(),
         counts_deletions=number == 0,
         forgotten=part["forgotten"],
         ids_in_use=part["ids_in_use"],
@@ -115,11 +119,11 @@ def _keyed_tables(log: Log, traits: Traits) -> Iterator[pa.Table]:
 
 
 def _piece_mark(piece: Piece) -> str:
-    """The keys stand for the times and the weights, which they hash."""
-    return _mark(piece.key, [column for name, column in piece.columns.items() if name not in ("key", "time", "weight")])
+    return _mark(piece.key, [column for name, column in piece.columns.items() if name != "key"])
 
 
 def _mark(keys: np.ndarray, columns: list[np.ndarray]) -> str:
+    """Keys are hashes already, so their sum will do."""
     check = len(keys)
     for column in columns:
         check = crc32(np.ascontiguousarray(column).data, check)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from tide.analysis.algorithm import Algorithm
-from tide.analysis.by_set import Start
+from tide.analysis.handover import Start
 from tide.analysis.warm import Warm
 from tide.engines import Engine
 from tide.graph.views import View
@@ -50,8 +50,11 @@ def load_warm(
     """What a view inherits from one model's entries. The files are read where and when the algorithms start."""
     known = [(algorithm, entries[_named(algorithm)]) for algorithm in algorithms if _named(algorithm) in entries]
     owners = {name: algorithm.name for algorithm, entry in known for name in entry["files"]}
-    count = max(n for n in range(1, engine.slots + 1) if sets % n == 0)
-    groups = [[name for name in owners if _set_and_type(name)[0] % count == group] for group in range(count)]
+    # Under the plan by block a set is in many files, and may be too large for one task.
+    routed = len(owners) <= sets * len(set(owners.values()))
+    count = max(n for n in range(1, engine.slots + 1) if sets % n == 0) if routed else engine.partitions
+    places = {name: _set_and_type(name)[0] if routed else number for number, name in enumerate(owners)}
+    groups = [[name for name in owners if places[name] % count == group] for group in range(count)]
 
     def states(_: int, files: Iterator[Named]) -> Iterator[Warm]:
         keys = np.empty(0, np.uint64)
@@ -62,7 +65,7 @@ def load_warm(
             yield Warm(owners[name], index, keys, unpacked(table["state"], dtype, LANES))
 
     blocks = ledger.files.read_tables(engine, ledger.data, groups).map_parts(states)
-    return {a.lineage: Start(replace(a, **entry["options"]), blocks, routed=True) for a, entry in known}
+    return {a.lineage: Start(replace(a, **entry["options"]), blocks, routed) for a, entry in known}
 
 
 def _named(algorithm: Algorithm) -> str:
