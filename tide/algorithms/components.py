@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -34,7 +35,7 @@ def components(graph: View) -> Scores:
 @dataclass(frozen=True)
 class Components(Algorithm):
     name = "components"
-    vertex_columns = ("label",)
+    vertex_columns: ClassVar[tuple[str, ...]] = ("label",)
 
     def bounds(self, view: View) -> tuple[float, float]:
         return 0.0, 1.0
