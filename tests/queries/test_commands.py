@@ -53,11 +53,12 @@ def test_a_feed_pages_by_the_cursor_that_it_prints(events):
     assert "--cursor" not in tide_command("feed", events, "--vertex", "me", "--top", 4).err
 
 
-def test_a_feeds_times_are_in_the_zone_or_else_counters(events, tmp_path):
+def test_ids_are_text_and_times_are_in_the_zone_or_else_counters(events, tmp_path):
     (row,) = ask("feed", events, "--vertex", "bob", "--top", 1, "--timezone", "Europe/Rome")
     assert row["time"] == "2026-01-01T10:00:00+01:00"
     (counted := tmp_path / "counted.csv").write_text("src,dst,time\n1,2,5\n2,3,6\n")
-    assert [row["time"] for row in ask("feed", counted, "--vertex", 1)] == [6]
+    assert [(row["src"], row["time"]) for row in ask("feed", counted, "--vertex", 1)] == [("2", 6)]
+    assert ask("explain", counted, "--vertex", 3, "--every", 1)[0]["source"] == "2"
 
 
 def test_explain_gives_each_grouping_of_each_score(events):

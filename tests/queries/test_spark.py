@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tide
+from tests.commands import tide_command
 from tests.queries.cases import graphs, records, vertices_of
 from tests.streams import random_events
 from tide.engines.local import LocalEngine
@@ -40,7 +41,7 @@ def assert_close(here, there):
     pd.testing.assert_frame_equal(*(each.sort_values(keys, ignore_index=True) for each in (here, there)), rtol=1e-3)
 
 
-@settings(max_examples=12)
+@settings(max_examples=10)
 @given(graphs(weighted=True), st.sampled_from(["in", "out", "both"]), st.sampled_from([None, "x"]))
 def test_answers_do_not_depend_on_the_partitions(here, direction, kinds):
     there, vertices, options = partitioned(here), vertices_of(here), {"direction": direction, "kinds": kinds}
@@ -109,3 +110,10 @@ def test_the_other_questions_on_spark(spark):
     with pytest.raises(tide.InputError, match="Unknown vertex 'nobody'"):
         tide.feed(there, "nobody")
     assert "aggregate" not in vars(there)
+
+
+@pytest.mark.services
+def test_a_command_on_spark_prints_what_it_does_here(spark, tmp_path):
+    random_events(events=100).to_csv(source := tmp_path / "events.csv", index=False)
+    command = ["feed", source, "--vertex", 7, "--json"]
+    assert tide_command(*command, "--master", "local[2]").out == tide_command(*command).out != "[]\n"

@@ -26,16 +26,20 @@ class Asking:
 
     def graph(self, reading: Reading, modelling: Modelling, *, fade: bool = True) -> "Graph":
         """The graph of the state or the input. If no model is named, events `fade` or else last for ever."""
-        from tide.events.summary import suggest_every
-
         named = bool(modelling.decay or modelling.half_life or modelling.window or modelling.snapshot)
         if self.state is not None:
-            return self._stored(reading, modelling if named else None)
+            graph = self._stored(reading, modelling if named else None)
+        else:
+            graph = self._read(reading, modelling if named or fade else replace(modelling, snapshot=True))
+        # Ids are text, as in all that the commands write: a JSON reader may round a long integer.
+        return replace(graph, traits=replace(graph.traits, integer_ids=False))
+
+    def _read(self, reading: Reading, modelling: Modelling) -> "Graph":
+        from tide.events.summary import suggest_every
+
         if not self.inputs:
             raise InputError("Give the input files, or --state DIR.")
         events = reading.read(self.inputs, spark_session(self.master))
-        if not (named or fade):
-            modelling = replace(modelling, snapshot=True)
         if modelling.snapshot and modelling.every is None:
             modelling = replace(modelling, every=suggest_every(events.table))
         return modelling.graph(events, self.at)

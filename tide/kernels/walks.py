@@ -53,15 +53,12 @@ def _meet(links: tuple, side: int, go: np.ndarray, marks: np.ndarray, trail: np.
         prefetch(others, soon)
         prefetch(masks, soon * len(go))
         for w in range(len(go)):
-            link, end, theirs = (
-                np.uint64(indptr[vertex]),
-                np.uint64(indptr[vertex + 1]),
-                _SEEN + (1 - side) * len(go) + w,
-            )
+            link, end = np.uint64(indptr[vertex]), np.uint64(indptr[vertex + 1])
+            theirs = np.uint64(_SEEN + (1 - side) * len(go) + w)
             going, met = trail[side, row, MASK + w] & go[w], 0
             while going & ~met and link < end:
                 bits = going & np.int64(word(masks, link, w))
-                met |= bits & marks[others[link] * np.uint32(bits != 0), np.uint64(theirs)]
+                met |= bits & marks[others[link] * np.uint32(bits != 0), theirs]
                 link += np.uint64(1)
             go[w] &= ~met
 
@@ -78,9 +75,8 @@ def _step(
             going, own = trail[side, row, MASK + w] & go[w], _SEEN + side * words + w
             for link in range(np.uint64(indptr[vertex]), np.uint64(indptr[vertex + 1] if going else 0)):
                 other, bits = others[link], going & np.int64(word(masks, link, w))
-                prefetch(
-                    marks, np.int64(others[min(link + np.uint64(12), np.uint64(len(others) - 1))]) * marks.shape[1]
-                )
+                soon = min(link + np.uint64(12), np.uint64(len(others) - 1))
+                prefetch(marks, np.int64(others[soon]) * marks.shape[1])
                 if not (bits and bits & ~marks[other, own]):
                     continue
                 place = marks[other, _PLACE]

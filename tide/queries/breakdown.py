@@ -62,7 +62,7 @@ class Breakdown:
         if self.passings:
             count = self.passings.count
             tables = tables.flat_map(lambda table: by_owner(table, "source", count)).exchange(count)
-            passed = partial(_passed, id_keys(id_texts(ids)), sum(self.passings.notes), samples)
+            passed = partial(_passed, id_keys(id_texts(ids)), np.sum(self.passings.notes, axis=0), samples)
             tables = self.passings.beside(tables).map_parts(passed)
 
         def address(table: pa.Table) -> Iterator[tuple[int, pa.Table]]:
