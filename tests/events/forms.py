@@ -3,6 +3,7 @@
 import bz2
 import gzip
 import io
+from functools import partial
 
 import networkx as nx
 import pandas as pd
@@ -32,7 +33,7 @@ FILES = {
     "zstd": lambda frame: pa.compress(text_of(frame), "zstd", asbytes=True),
     "jsonl": lambda frame: frame.to_json(orient="records", lines=True).encode(),
     "json": lambda frame: frame.to_json(orient="records", indent=1).encode(),
-    "parquet": lambda frame: written(parquet.write_table, frame),
+    "parquet": lambda frame: written(partial(parquet.write_table, row_group_size=70), frame),
     "orc": lambda frame: written(orc.write_table, frame),
     "feather": lambda frame: written(feather.write_feather, frame),
 }

@@ -12,6 +12,12 @@ from tide.events.reading import read_attributes, read_table
 from tide.events.summary import describe_events
 
 
+def go_through_hadoop(monkeypatch):
+    """Read local files as those on HDFS and object stores are."""
+    for module in ("files", "cluster"):
+        monkeypatch.setattr(f"tide.events.{module}.is_remote", lambda path: True)
+
+
 def rows_by_file(table):
     found = {}
     for part in table.timed(True).collect():
@@ -21,23 +27,24 @@ def rows_by_file(table):
 
 @pytest.mark.parametrize("through_hadoop", [False, True])
 def test_every_form_of_file(spark, file, tmp_path, monkeypatch, through_hadoop):
-    """Through Hadoop is how hdfs:// and object stores are read."""
     frame, forms = stream(1), sorted(FILES.keys() - {"iso", "european"}, reverse=True)
     names = [f"file:{tmp_path}/" * through_hadoop + file(FILES[form](frame), f"in/[{form}] 1%") for form in forms]
     file("", "in/_SUCCESS")
     if through_hadoop:
-        for module in ("files", "cluster"):
-            monkeypatch.setattr(f"tide.events.{module}.is_remote", lambda path: True)
+        go_through_hadoop(monkeypatch)
     table = read_table(f"file:{tmp_path}/i*" if through_hadoop else "in", spark=spark, weight="weight")
     assert table.parts.engine.spark is spark
     assert rows_by_file(table) == dict.fromkeys(names, expected_rows(frame))
 
 
 @pytest.mark.parametrize("form", ["european", "jsonl", "parquet"])
-def test_a_large_file_is_shared_out(spark, file, monkeypatch, form):
-    monkeypatch.setattr("tide.events.cluster.SPLIT_ABOVE", 0)
+@pytest.mark.parametrize("through_hadoop", [False, True])
+def test_a_large_file_is_shared_out(spark, file, tmp_path, monkeypatch, form, through_hadoop):
     frame = stream(0)
-    name = file(FILES[form](frame), "kind=RT/events")
+    name = f"file:{tmp_path}/" * through_hadoop + file(FILES[form](frame), "kind=RT/events")
+    monkeypatch.setattr("tide.events.cluster.SPLIT_ABOVE", len(FILES[form](frame)) // 2)
+    if through_hadoop:
+        go_through_hadoop(monkeypatch)
     spark.conf.set("spark.sql.files.maxPartitionBytes", (len(FILES[form](frame)) + 1) // 2)
     try:
         table = read_table(name, spark=spark, weight="weight")
@@ -97,7 +104,7 @@ def test_hdfs(spark, file, tmp_path, monkeypatch):
         system.copyFromLocalFile(path(f"file:{tmp_path}/in"), path(f"{url}/in"))
         expected = {f"{url}/in/kind={form}/part 0": [(*row, form) for row in expected_rows(frame)] for form in forms}
         assert rows_by_file(read_table(f"{url}/in", spark=spark, weight="weight")) == expected
-        monkeypatch.setattr("tide.events.cluster.SPLIT_ABOVE", 0)
+        monkeypatch.setattr("tide.events.cluster.SPLIT_ABOVE", 1000)
         monkeypatch.setattr("tide.events.cluster.CHUNK", 1000)
         found = rows_by_file(read_table(f"{url}/in/kind=[po]*", spark=spark, weight="weight"))
         assert found == {name: rows for name, rows in expected.items() if rows[0][-1] in ("orc", "parquet")}

@@ -44,7 +44,7 @@ def test_files_that_are_cut_off_or_damaged_give_a_message(file, form):
     frame, rng = stream(1)[["src", "dst", "weight", "time"]], np.random.default_rng(0)
     content = FILES[form](frame)
     for end in [len(content) - 3, *rng.integers(40, len(content) - 3, 12)]:
-        # Nothing shows that a text was cut where a line ends, or an ISO time where its seconds would start.
+        # Nothing shows that a text was cut where a line ends.
         if b"\n" not in content[end - 1 : end + 2] or form not in ("csv", "european", "iso", "jsonl"):
             with pytest.raises(InputError):
                 read_table(file(content[:end]))

@@ -31,8 +31,8 @@ def choose_layout(sample: Sample, options: Options) -> Layout:
         raise InputError(f"--time-unit is for numbers, but the column {time!r} has dates.")
     if not options.time_unit and dialect and sample.share(time, r"^\d[.,]\d{1,5}E\+(09|1\d)$") == 1:
         raise InputError(
-            f"{sample.label} has times such as {shown(sample.values(time)[0])}, which a spreadsheet has rounded: export "
-            "them with all their digits, or give --time-unit to take them as they are."
+            f"{sample.label} has times such as {shown(sample.values(time)[0])}, which a spreadsheet has rounded: "
+            "export them with all their digits, or give --time-unit to take them as they are."
         )
     yearly = time.lower() == "year" and not options.time_unit and sample.share(time, r"^[12]\d{3}$") == 1
     time_format = options.time_format or ("%Y" if yearly else None)

@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import groupby, islice
+from functools import partial
+from itertools import chain, groupby, islice, pairwise, starmap
 from typing import Any
 
 import pyarrow as pa
@@ -15,16 +16,25 @@ from tide.engines import Engine, Parts, spark_sources
 from tide.errors import InputError
 from tide.events.arrays import whole
 from tide.events.delimited import DelimitedBlock
+from tide.events.dialect import Dialect
 from tide.events.files import File, is_remote
-from tide.events.formats import CHUNK, MAGIC, Format, columnar_format, compression, delimited_blocks, json_blocks
+from tide.events.formats import (
+    CHUNK,
+    MAGIC,
+    Format,
+    columnar_format,
+    compression,
+    delimited_blocks,
+    json_blocks,
+    reporting,
+)
 from tide.events.frames import ArrowBlock, tops
-from tide.events.jsonlines import JsonBlock
-from tide.events.lines import joined
+from tide.events.lines import LONGEST, TextBlock, joined, with_line_feeds
 from tide.events.rows import BLOCK_ROWS, SAMPLE_ROWS, Block
 
 SPLIT_ABOVE = 128 << 20  # bytes: a larger file is shared out among tasks, where its format allows
 _WHOLE = (1 << 31) - 1024  # the most that Spark hands over in one piece
-_SUFFIXES = {None: "", "gzip": ".gz", "bz2": ".bz2"}
+_CODECS = {".gz": "gzip", ".bz2": "bz2"}
 
 
 def sample_blocks(engine: Engine, file: File, form: Format) -> Iterator[Block]:
@@ -52,7 +62,7 @@ def file_blocks(engine: Engine, files: Sequence[File], form: Format) -> Parts[Bl
             collections.append(engine.distribute(list(form.blocks(file))))
         elif file.size > SPLIT_ABOVE and (split := _split(engine, file, form)) is not None:
             collections.append(split)
-        elif file.size:
+        elif file.size or not is_remote(file.path):
             (remote if is_remote(file.path) else local).append(file)
     if remote:
         collections.append(_whole_files(engine, remote).flat_map(form.blocks))
@@ -90,39 +100,69 @@ def _whole_files(engine: Engine, files: Sequence[File]) -> Parts[File]:
 
 
 def _split(engine: Engine, file: File, form: Format) -> Parts[Block] | None:
-    """A large file through Spark's own readers, or None if only one task can read it rightly."""
-    path = file.path if is_remote(file.path) else f"file:{os.path.abspath(file.path)}"
-    magic = spark_sources.read_start(engine.spark, path, MAGIC)
-    if kind := columnar_format(magic):
-        if kind != "parquet":
-            return None
-        frame = spark_sources.parquet(engine.spark, path)
+    """A large file shared among tasks, or None if only one can read it rightly."""
+    remote, located = is_remote(file.path), os.path.abspath(file.path)
+    magic = (
+        spark_sources.read_start(engine.spark, file.path, MAGIC) if remote else b"".join(_stretch(located, 0, MAGIC))
+    )
+    count = max(engine.slots, -(-file.size // SPLIT_ABOVE))
+    if (kind := columnar_format(magic)) == "parquet" and remote:
+        frame = spark_sources.parquet(engine.spark, file.path)
         return frame_blocks(engine, spark_sources.select(frame, tops(frame.columns, form.wanted)), file.path, file.path)
-    codec, sample = compression(magic), next(sample_blocks(engine, file, form), None)
-    by_name = next((name for name, suffix in _SUFFIXES.items() if suffix and path.endswith(suffix)), None)
-    if codec == "gzip" and (file.size <= _WHOLE or not is_remote(file.path)):
-        return None  # which no one can split
-    if codec != by_name or form.encoding != "utf-8" or not isinstance(sample, DelimitedBlock | JsonBlock):
+    if kind == "parquet":
+        shares = engine.distribute([replace(form, share=(index, count)) for index in range(count)])
+        return shares.flat_map(lambda share: _local_blocks([(file, located)], share))
+    # Spark goes by the name of a file to unpack it, and is called on for that only where there is no other way.
+    codec, by_name = compression(magic), _CODECS.get(os.path.splitext(file.path)[1]) if remote else None
+    if kind or codec != by_name or (codec == "gzip" and file.size <= _WHOLE) or form.encoding != "utf-8":
+        return None
+    sample = next(sample_blocks(engine, file, form), None)
+    if not isinstance(sample, TextBlock) or b"\n" not in sample.data:
         return None
     dialect = sample.dialect if isinstance(sample, DelimitedBlock) else None
     if dialect and b'"' in sample.data and (file.size <= _WHOLE or sample.parse([]).lines is not None):
         return None  # quotes may span lines, and so splits
-    if not dialect and b"\n" not in sample.data:
-        return None
-    label = file.path
+    from_byte = partial(_text_blocks, form, dialect, file.path)
+    if remote:
+        tables = spark_sources.tables(engine, spark_sources.lines(engine.spark, file.path), BLOCK_ROWS // 8)
+        return tables.map_parts(lambda _, some: chain.from_iterable(starmap(from_byte, _by_split(some))))
+    stretches = engine.distribute(list(pairwise(_line_starts(located, file.size, count))))
+    return stretches.flat_map(lambda ends: from_byte(ends[0], _stretch(located, *ends)))
 
-    def blocks(_: int, tables: Iterator[pa.Table]) -> Iterator[Block]:
-        runs = (table.filter(pc.field("start") == start) for table in tables for start in pc.unique(table["start"]))
-        for start, run in groupby(runs, lambda table: table["start"][0].as_py()):
-            pieces = map(_text, run)
-            if start == 0:
-                yield from form.text_blocks(pieces, label, label)
-            elif dialect:
-                yield from delimited_blocks(pieces, f"{label} after byte {start:,}", label, dialect)
-            else:
-                yield from json_blocks(pieces, f"{label} after byte {start:,}", label)
 
-    return spark_sources.tables(engine, spark_sources.lines(engine.spark, path), BLOCK_ROWS // 8).map_parts(blocks)
+def _text_blocks(
+    form: Format, dialect: Dialect | None, path: str, start: int, pieces: Iterable[bytes]
+) -> Iterator[Block]:
+    """No task knows how many lines come before its own, so they are counted from its first byte."""
+    if start == 0:
+        return form.text_blocks(pieces, path, path)
+    label, pieces = f"{path} after byte {start:,}", with_line_feeds(pieces)
+    return delimited_blocks(pieces, label, path, dialect) if dialect else json_blocks(pieces, label, path)
+
+
+def _line_starts(path: str, size: int, count: int) -> list[int]:
+    """Where to cut a local file into about `count` stretches of whole lines."""
+    starts = {0, size}
+    with reporting(path), open(path, "rb") as file:
+        for index in range(1, count):
+            file.seek(size * index // count)
+            if file.readline(LONGEST).endswith(b"\n"):
+                starts.add(min(size, file.tell()))
+    return sorted(starts)
+
+
+def _stretch(path: str, start: int, stop: int) -> Iterator[bytes]:
+    with reporting(path), open(path, "rb") as file:
+        file.seek(start)
+        for at in range(start, stop, CHUNK):
+            yield file.read(min(CHUNK, stop - at))
+
+
+def _by_split(tables: Iterator[pa.Table]) -> Iterator[tuple[int, Iterator[bytes]]]:
+    """The first byte and the text of each of Spark's splits, of which a task may have several."""
+    runs = (table.filter(pc.field("start") == start) for table in tables for start in pc.unique(table["start"]))
+    for start, run in groupby(runs, lambda table: table["start"][0].as_py()):
+        yield start, map(_text, run)
 
 
 def _text(table: pa.Table) -> bytes:

@@ -44,6 +44,8 @@ class Converted:
 
 @dataclass(frozen=True)
 class Converter:
+    """Turns any block of a source into events, on whichever thread or executor has it."""
+
     layout: Layout
     options: Options
     conditions: tuple[Condition, ...]
@@ -65,14 +67,10 @@ class Converter:
         if self.conditions and rows.origin is not None:  # a list that only a condition names must not multiply events
             rows = self._rows(block, ())
         filled = frozenset(name for name, column in rows.columns.items() if column.null_count < len(column))
-        raw = {role: rows.columns[name] for role, name in layout.columns.items() if name in rows.columns}
-        raw = {
-            role: column
-            for role, column in raw.items()
-            if role not in layout.optional or layout.columns[role] in filled
-        }
+        roles = [role for role, name in layout.columns.items() if role not in layout.optional or name in filled]
+        raw = {role: rows.columns[layout.columns[role]] for role in roles} | {"time": self._joined_time(rows)}
         sieve = _Sieve(rows, np.ones(len(rows), bool), list(rows.bad))
-        raw["time"] = self._joined_time(rows)
+
         events = {"time": self._times(raw["time"], block.label)}
         if events["time"].null_count:
             sieve.drop(self._are_no_rows(rows, flags(events["time"].is_null())))
@@ -93,12 +91,12 @@ class Converter:
             events["kind"] = trimmed(raw["kind"]).cast(TEXT).fill_null("")
         loops = 0 if self.options.self_loops else sieve.drop(flags(same_ids(events["src"], events["dst"])))
 
+        if sieve.bad and not self.options.skip_bad_rows:
+            raise min(sieve.bad, key=lambda row: (len(row.place), row.place)).refusal()  # that of the first line
         if not sieve.live.all():
             events = {name: column.filter(sieve.live) for name, column in events.items()}
         events["src"], events["dst"] = alike(events["src"], events["dst"], block.typed)
         table = pa.table(events, metadata={"file": os.fsencode(block.file)} if block.file else None)
-        if sieve.bad and not self.options.skip_bad_rows:
-            raise min(sieve.bad, key=lambda row: (len(row.place), row.place)).refusal()
         spread = Spread.of(events["time"].to_numpy(), sieve.place) if len(table) and not layout.dated else None
         counts = Counts(count, len(table), empty, filtered, loops, len(sieve.bad))
         findings = Findings(counts, table.schema, spread, _negative(events.get("weight"), sieve.place), filled, marked)

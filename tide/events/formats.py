@@ -47,10 +47,11 @@ class Format:
     wanted: Collection[str] | None = None  # columns; None is all
     asked: Collection[str] = ()  # names that a header is likely to have
     headed: bool = False  # whether there is a header, whatever its names
+    share: tuple[int, int] = (0, 1)  # of the row groups of a Parquet file: which to read, of how many
 
     def blocks(self, file: File, sample: bool = False) -> Iterator[Block]:
         """The blocks of a file. For a `sample` they are small."""
-        with _reporting(file.path), _open(file) as raw:
+        with reporting(file.path), _open(file) as raw:
             magic = raw.read(MAGIC)
             raw.seek(0)
             if columnar := columnar_format(magic):
@@ -80,15 +81,16 @@ class Format:
             raise InputError(f"{label} is not UTF-8 text. If it is text, give its --encoding, as in cp1252 or utf-16.")
         if is_json(head):
             return json_blocks(chain([head], pieces), label, file, re.match(rb"\s*(\[\s*\{?|\{)[ \t\r]*\n", head))
+        dialect = self._dialect(head, label)
+        body = b"".join(head.split(b"\n", dialect.skip)[dialect.skip :])
+        return delimited_blocks(chain([body], pieces), label, file, dialect, dialect.skip + 1)
+
+    def _dialect(self, head: bytes, label: str) -> Dialect:
         whole = head[: last_line_end(head)] if len(head) >= HEAD - 4 else head
         top = whole.partition(b"\n")[0] if b'"' not in whole[:HEAD] else b""
         if max(map(top.count, (b",", b";", b"\t", b"|"))) >= MOST_COLUMNS:
             raise InputError(f"{label} has more than {MOST_COLUMNS:,} columns, which is the limit.")
-        dialect = sniff(
-            whole.decode(errors="replace"), self.asked, self.delimiter, self.comments, self.width, self.headed
-        )
-        body = b"".join(head.split(b"\n", dialect.skip)[dialect.skip :])
-        return delimited_blocks(chain([body], pieces), label, file, dialect, dialect.skip + 1)
+        return sniff(whole.decode(errors="replace"), self.asked, self.delimiter, self.comments, self.width, self.headed)
 
     def _as_utf8(self, pieces: Iterator[bytes]) -> Iterator[bytes]:
         if codecs.lookup(self.encoding).name in ("utf-8", "utf-8-sig"):
@@ -96,12 +98,15 @@ class Format:
         return (text.encode() for text in codecs.iterdecode(pieces, self.encoding))
 
     def _columnar(self, file: File, raw: pa.NativeFile, kind: str, size: int) -> Iterator[Block]:
+        first = 1
         if kind == "parquet":
             from pyarrow import parquet
 
             reader = parquet.ParquetFile(raw, coerce_int96_timestamp_unit="us")
             schema, instants = reader.schema_arrow, {c.path for c in reader.schema if c.physical_type == "INT96"}
-            batches = reader.iter_batches(size, columns=tops(schema.names, self.wanted))
+            low, high = (reader.num_row_groups * (self.share[0] + end) // self.share[1] for end in (0, 1))
+            first += sum(reader.metadata.row_group(group).num_rows for group in range(low))
+            batches = reader.iter_batches(size, range(low, high), tops(schema.names, self.wanted)) if low < high else ()
         elif kind == "orc":
             from pyarrow import orc
 
@@ -112,7 +117,6 @@ class Format:
             reader = pa.ipc.open_file(raw)
             schema, instants = reader.schema, set()
             batches = map(reader.get_batch, range(reader.num_record_batches))
-        first = 1
         for table in (pa.Table.from_batches([batch]) for batch in batches):
             for name in instants.intersection(table.column_names):  # Spark's own times are in UTC, and do not say so
                 table = table.set_column(
@@ -173,7 +177,7 @@ def _open(file: File) -> pa.NativeFile:
 
 
 @contextmanager
-def _reporting(label: str) -> Iterator[None]:
+def reporting(label: str) -> Iterator[None]:
     try:
         yield
     except UnicodeError as error:

@@ -83,20 +83,21 @@ def count_vertices(table: EventTable) -> int:
     """Distinct ids. Each goes to one partition, so that only counts come back."""
     count = table.parts.engine.partitions
 
-    def address(part: pa.Table) -> list[tuple[int, pa.Array]]:
-        ids = pc.unique(pa.chunked_array(part["src"].chunks + part["dst"].chunks, part["src"].type)).drop_null()
-        if count == 1:
+    def address(_: int, parts: Iterator[pa.Table]) -> list[tuple[int, pa.Array]]:
+        ends = [chunk for part in parts for end in ("src", "dst") for chunk in part[end].chunks]
+        if not ends:
+            return []
+        ids = pc.unique(pa.chunked_array(ends)).drop_null()
+        if count == 1 or not len(ids):
             return [(0, ids)]
-        keys = (
-            ids.to_numpy() if pa.types.is_integer(ids.type) else np.array([crc32(i.encode()) for i in ids.to_pylist()])
-        )
-        return [(target, ids.filter(keys % count == target)) for target in range(count) if len(ids)]
+        keys = ids.to_numpy() if table.traits.integer_ids else np.array([crc32(i.encode()) for i in ids.to_pylist()])
+        return [(target, ids.filter(keys % count == target)) for target in range(count)]
 
     def distinct(_: int, arrays: Iterator[pa.Array]) -> list[int]:
         found = list(arrays)
-        return [len(pc.unique(pa.chunked_array(found))) if found else 0]
+        return [len(pc.unique(pa.chunked_array(found))) if len(found) > 1 else sum(map(len, found))]
 
-    return sum(table.parts.flat_map(address).exchange(count).map_parts(distinct).collect())
+    return sum(table.parts.map_parts(address).exchange(count).map_parts(distinct).collect())
 
 
 def count_kinds(table: EventTable) -> dict[str, int]:
