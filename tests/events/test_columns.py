@@ -93,6 +93,10 @@ def test_ops(file):
         read_table(file(text + "a,b,6,,remove\n"))
 
 
+def test_a_column_named_kind_or_op_can_be_ignored():
+    assert read_rows({"u": [1], "v": [2], "t": [3], "kind": ["a"], "op": ["remove"]}, kind="", op="") == [("1", "2", 3)]
+
+
 def test_a_later_file_may_bring_ops_and_kinds(file):
     names = [file("src,dst,time\na,b,1\n", "1.csv"), file("op;time;Kind;DST;SRC\ndelete;2;RT;b;a\n", "2.csv")]
     assert read_rows(names) == [("a", "b", 1, "", Op.ADD), ("a", "b", 2, "RT", Op.DELETE)]

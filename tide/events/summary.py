@@ -81,7 +81,7 @@ def suggest_every(table: EventTable) -> str:
 
 def count_vertices(table: EventTable) -> int:
     """Distinct ids. Each goes to one partition, so that only counts come back."""
-    count = table.parts.engine.partitions
+    count, integers = table.parts.engine.partitions, table.traits.integer_ids
 
     def address(_: int, parts: Iterator[pa.Table]) -> list[tuple[int, pa.Array]]:
         ends = [chunk for part in parts for end in ("src", "dst") for chunk in part[end].chunks]
@@ -90,7 +90,7 @@ def count_vertices(table: EventTable) -> int:
         ids = pc.unique(pa.chunked_array(ends)).drop_null()
         if count == 1 or not len(ids):
             return [(0, ids)]
-        keys = ids.to_numpy() if table.traits.integer_ids else np.array([crc32(i.encode()) for i in ids.to_pylist()])
+        keys = ids.to_numpy() if integers else np.array([crc32(i.encode()) for i in ids.to_pylist()])
         return [(target, ids.filter(keys % count == target)) for target in range(count)]
 
     def distinct(_: int, arrays: Iterator[pa.Array]) -> list[int]:
