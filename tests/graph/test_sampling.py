@@ -1,4 +1,4 @@
-"""Sampling, by seeded statistical tests. The main checks are also shown to fail on a sampler with the matching fault."""
+"""Sampling, by seeded statistical tests. The main checks are shown to fail on a sampler with the matching fault."""
 
 import math
 

@@ -34,7 +34,7 @@ class SharedIteration(Iteration):
             )
             return own[:moved], floats[kernels.WORST], sums
 
-        shares = []
+        shares: list[tuple[np.ndarray, ...]] = []
         for cuts in self._cuts:
             shares += in_threads(share, pairwise(cuts))
             if in_place:

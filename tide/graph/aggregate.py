@@ -71,8 +71,8 @@ class Aggregate:
         """Each vertex's code in the log."""
         sent, received = self._counts
         if 0 < 64 * self.events < len(sent):  # a small window of a long history must not pay for all its ids
-            ends = [end[held.rows] for held in self.held for end in (held.piece.src, held.piece.dst)]
-            ends = np.sort(np.concatenate(ends))
+            some = [end[held.rows] for held in self.held for end in (held.piece.src, held.piece.dst)]
+            ends = np.sort(np.concatenate(some))
             codes = ends[np.diff(ends, prepend=NOBODY) != 0].astype(np.int64)
         else:
             codes = np.flatnonzero((sent[1:] | received[1:]) != 0) + 1

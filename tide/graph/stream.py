@@ -130,7 +130,7 @@ class Events:
         if clock.calendar in self._logs:
             counts = self._logs[clock.calendar].map(count).collect()
         else:
-            logs = extend_logs(None, self.table.timed(clock.calendar), self.traits.directed)
+            logs = extend_logs(None, self.table.timed(clock.calendar), self.traits.directed, self.table.counts.events)
             self._logs[clock.calendar] = logs.keep(count, "keying the events")
             counts = list(self._logs[clock.calendar].notes)
         return self._logs[clock.calendar], Census.total(counts, present)
