@@ -2,7 +2,7 @@
 
 import gc
 import sys
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
@@ -27,8 +27,10 @@ def application(master, **settings):
 
 
 def executors():
-    ours = psutil.Process().children(recursive=True)
-    return [one for one in ours if one.is_running() and "CoarseGrainedExecutorBackend" in " ".join(one.cmdline())]
+    for child in psutil.Process().children(recursive=True):
+        with suppress(psutil.NoSuchProcess):
+            if "CoarseGrainedExecutorBackend" in " ".join(child.cmdline()):
+                yield child
 
 
 def two_executors():
@@ -69,7 +71,7 @@ def lose_an_executor(graph, expected):
 
     def killing(context, description, *rest):
         if description.endswith("superstep 3"):  # its tasks go to the dead executor, which held state and messages
-            killed.append(executors()[0])
+            killed.append(next(executors()))
             killed[0].kill()
         return run_job(context, description, *rest)
 

@@ -12,7 +12,7 @@ from tests.streams import random_events
 from tide.algorithms.catalog import resolve
 from tide.analysis import sorting
 from tide.analysis.block_layout import lay_out
-from tide.analysis.division import divide
+from tide.analysis.division import divide, owners
 from tide.analysis.running import run
 from tide.engines.local import LocalParts
 
@@ -181,3 +181,12 @@ def test_tasks_that_run_twice_change_nothing(monkeypatch, plan):
     monkeypatch.setattr(LocalParts, "keep", twice)
     for name, scores in analysed().items():
         assert scores.to_pandas().equals(once[name].to_pandas())
+
+
+def test_ids_that_would_share_a_number_are_refused_across_blocks():
+    ids = [str(2**60), str(2**60 + 2)]
+    frame = pd.DataFrame({"src": ids, "dst": ["a", "b"], "time": 0})
+    graph = on_cluster(tide.read(frame)).graph(every=1, samples=16, plan="block")
+    assert len(set(owners(np.array(ids, np.uint64), 3))) == 2
+    with pytest.raises(tide.InputError, match="same hash"):
+        Greatest()(graph)

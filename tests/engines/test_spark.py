@@ -139,6 +139,9 @@ def test_a_large_input_gets_more_partitions_unless_they_are_set(spark):
     spark.conf.set("spark.tide.taskMemory", "1g")
     try:
         assert (engine.memory, engine.partitions_for(1000), engine.partitions_for(10**9)) == (1 << 30, 4, 94)
+        spark.conf.set("spark.tide.taskMemory", "lots")
+        with pytest.raises(tide.InputError, match="taskMemory must be a size"):
+            engine.partitions_for(1)
     finally:
         spark.conf.set("spark.tide.partitions", "3")
         spark.conf.unset("spark.tide.taskMemory")

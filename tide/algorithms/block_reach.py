@@ -78,7 +78,8 @@ class _Least(VertexProgram):
 
 @dataclass(frozen=True)
 class BlockComponents(Components):
-    vertex_columns = ()  # a label may be another block's vertex, so labels come as ids
+    # A label may be another block's vertex, so labels come as ids.
+    vertex_columns = ()  # type: ignore[assignment]
 
     def run(self, bulk: Any, warm: Any) -> Outcome:
         bulk = bulk.along("both").unweighted()
@@ -191,7 +192,7 @@ def _named(labelled: Parts[Any], directory: Parts[Ranked]) -> Scattered:
                 sender, first, wanted = block
                 yield sender, (first, wanted, ids[first].take(wanted - first))
 
-    def name(_: int, given: Iterator[Any]) -> Iterator[list[_Labels]]:
+    def name(index: int, given: Iterator[Any]) -> Iterator[list[_Labels]]:
         roll, [labels], *answers = given
         _, known, ids = zip(*sorted(answers or [(0, labels[:0, 0], roll.vertices.ids[:0])]), strict=True)
         yield [_Labels(labels, np.concatenate(known), pa.concat_arrays(ids))]

@@ -56,7 +56,7 @@ class Supersteps(Iteration):
 
     def _run(self, pooled: np.ndarray, inputs: list[Parts[Any]]) -> float:
         bulk: BlockSets = self._sets
-        lanes = zip(bulk.sizes, self.mass, self._before, pooled, strict=True)
+        lanes: Any = zip(bulk.sizes, self.mass, self._before, pooled, strict=True)
         standings = tuple(Standing(*sums, self.allowed_change) for sums in lanes)
         task = replace(self._task, standings=standings, first=not self.steps)
         home, letters = (
@@ -135,7 +135,7 @@ class _Superstep:
         for place, standing in enumerate(self.standings):
             heard, letters = ([one for one in letters if (one.place == place) == now] for now in (True, False))
             excerpt = self._excerpt(residents, roll, block, given, place)
-            start = old.pop(0)
+            start: Any = old.pop(0)
             start = start.aligned(residents) if isinstance(start, Warm) else start
             with user_code():
                 iteration = self._stepped(excerpt, roll, block, start, heard, standing)
@@ -199,7 +199,7 @@ class _Superstep:
 
 def _given(program: VertexProgram, bulk: BlockSets) -> Parts[dict]:
     """What a program reads of each block's vertices that the block cannot work out for itself."""
-    names = [name for name in ("in_degree", "out_degree") if name in program.code.reads]
+    names: list[str] = [name for name in ("in_degree", "out_degree") if name in program.code.reads]
     inputs = [getattr(bulk, name)().map(lambda degrees, _: _Degrees.of(degrees)).parts for name in names]
     if bulk.order is not None:
         names, inputs = [*names, "order"], [*inputs, bulk.order]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from tide.analysis.block_layout import groups
 from tide.analysis.block_sets import BlockSets, Frame, Scattered
 from tide.analysis.division import Division, Residents, divide, owners
 from tide.analysis.exact import exact_blocks
-from tide.analysis.handover import Run, Sink, Start, joined, small, sunk
+from tide.analysis.handover import Run, Sink, Start, is_warm, joined, small, sunk
 from tide.analysis.sorting import Order, merged
 from tide.analysis.tally import Form, Tally
 from tide.analysis.warm import Warm
@@ -41,7 +42,7 @@ def run_by_block(
             frame = Frame(view.logs, replace(division, sets=division.sets[first : first + WAVE]), graph)
             for course in courses:
                 course.analyse(frame)
-    nothing = view.engine.distribute([])
+    nothing: Parts[Any] = view.engine.distribute([])
     return {course.algorithm.name: course.result(sizes, nothing) for course in courses}
 
 
@@ -164,8 +165,7 @@ class _Finishing:
 
 def _divided(start: Start, count: int) -> Parts[Warm]:
     """An algorithm's warm states, with each vertex in the partition of its block."""
-    name = start.algorithm.name
-    states = start.blocks.filter(lambda block: isinstance(block, Warm) and block.name == name)
+    states = start.blocks.filter(partial(is_warm, {start.algorithm.name}))
     if start.divided and states.count == count:
         return states
 
@@ -181,4 +181,4 @@ def _start(states: Parts[Warm] | None, sets: range) -> Scattered | None:
         found = {index: warm for (_, index), warm in joined(warm for warm in blocks if warm.index in sets).items()}
         yield [found.get(index) for index in sets]
 
-    return states and Scattered(states.map_parts(by_set))
+    return Scattered(states.map_parts(by_set)) if states else None

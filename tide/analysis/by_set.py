@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from copy import deepcopy
 from dataclasses import replace
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 from tide.analysis.algorithm import Algorithm
-from tide.analysis.handover import Run, Sink, Start, joined, small, sunk
+from tide.analysis.handover import Run, Sink, Start, is_warm, joined, small, sunk
 from tide.analysis.plans import stretched
 from tide.analysis.tally import Form, Tally
 from tide.analysis.task import Step, Task
@@ -87,7 +87,7 @@ def _warm(starts: Sequence[Start], tasks: int, groups: int) -> Iterator[Parts[Wa
     """The warm states, in the partitions of the tasks that have the first times."""
     for blocks, routed in dict.fromkeys((start.blocks, start.routed) for start in starts):
         names = {start.algorithm.name for start in starts if start.blocks is blocks}
-        warm = blocks.flat_map(lambda block, names=names: [block] * (isinstance(block, Warm) and block.name in names))
+        warm = blocks.filter(partial(is_warm, names))
         in_place = routed and blocks.count == tasks == groups
         yield warm if in_place else warm.map(lambda state: (state.index % groups, state)).exchange(tasks)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -60,6 +60,10 @@ def small(block: Any) -> Any:
     if isinstance(block, Ranked):
         return Heading(block.name, block.table.schema)
     return block if isinstance(block, Measure | Algorithm) else None
+
+
+def is_warm(names: Container[str], block: Any) -> bool:
+    return isinstance(block, Warm) and block.name in names
 
 
 def joined(states: Iterable[Warm]) -> dict[tuple[str, int], Warm]:

@@ -10,6 +10,8 @@ from typing import Any
 from weakref import WeakSet, finalize
 from zipfile import ZipFile
 
+from pyspark.errors import IllegalArgumentException
+
 from tide.engines.jobs import run_job
 from tide.errors import InputError
 
@@ -23,7 +25,11 @@ def task_memory(spark: Any, slots: int, threads: int) -> float:
     context = spark.sparkContext
 
     def setting(name: str, default: str = "0") -> int:
-        return context._jvm.org.apache.spark.util.Utils.byteStringAsMb(spark.conf.get(name, default)) << 20
+        size = spark.conf.get(name, default)
+        try:
+            return context._jvm.org.apache.spark.util.Utils.byteStringAsMb(size) << 20
+        except IllegalArgumentException:
+            raise InputError(f"{name} must be a size such as 512m or 4g, not {size!r}.") from None
 
     if given := setting("spark.tide.taskMemory"):
         return given

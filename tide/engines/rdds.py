@@ -121,7 +121,8 @@ class SparkParts(Parts[T]):
 
         # Spark joins RDDs that have one partitioner partition by partition.
         frames = self._context._jvm.PythonUtils.toSeq([one.rdd() for side in inputs for one in (between, side)][1:])
-        joined = RDD(self._context._jsc.sc().union(frames, between.classTag()).toJavaRDD(), self._context, Frames())
+        union = self._context._jsc.sc().union(frames, between.classTag()).toJavaRDD()
+        joined = self._of(union, self.count, ())._rdd
         leases = tuple({lease: None for side in sides for lease in side._leases})
         boundaries = sum(1 + side._boundaries for side in sides) - 1
         return SparkParts(self.engine, joined.mapPartitionsWithIndex(each_side, True), self.count, leases, boundaries)
@@ -153,7 +154,7 @@ class SparkParts(Parts[T]):
         return home, self._shuffled(frames, self.count, whole._leases)
 
     def collect(self) -> list[T]:
-        rdd = RDD(_written(self._rdd, Frames()), self._context, Frames())
+        rdd = self._of(_written(self._rdd, Frames()), self.count, ())._rdd
         return list(checked(run_job(self._context, "", rdd.collect)))
 
     def _of(self, frames: Any, count: int, leases: tuple[Lease, ...]) -> SparkParts[Any]:
