@@ -187,7 +187,7 @@ class Increment:
                 tables = tables.map(lambda table: table.filter(table["time"].to_numpy() >= since))
             if tables.engine != self.engine:
                 tables = self.engine.distribute(tables.collect())
-            logs = extend_logs(logs, tables, traits.directed)
+            logs = extend_logs(logs, tables, traits.directed, intake.table.counts.events)
         present = now(clock)
         logs = logs.keep(lambda log: Census.of(log, clock, present), "advancing the state")
         census = Census.total(logs.notes, present)
