@@ -78,10 +78,11 @@ def load_logs(ledger: Ledger, manifest: Manifest, engine: Engine) -> Parts[Log]:
         yield Log.merge([_log(number, part, decoded, traits) for number, part in shares[index]])
 
     logs = ledger.files.read_tables(engine, ledger.data, groups).map_parts(build)
-    if engine.partitions == logs.count or (logs.count > 1 and engine.partitions < _OUTGROWN * logs.count):
+    wanted = engine.partitions_for(manifest.held)
+    if wanted == logs.count or (logs.count > 1 and wanted < _OUTGROWN * logs.count):
         return logs
     forgotten = sum(part["forgotten"] for part in manifest.partitions)
-    logs = extend_logs(None, logs.flat_map(lambda log: _keyed_tables(log, traits)), traits.directed)
+    logs = extend_logs(None, logs.flat_map(lambda log: _keyed_tables(log, traits)), traits.directed, manifest.held)
     return logs.map(lambda log: replace(log, forgotten=forgotten * log.counts_deletions))
 
 
