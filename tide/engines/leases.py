@@ -50,14 +50,21 @@ def shuffle_lease(context: Any, shuffled: Any) -> Lease:
     """Of the files of a ShuffledRDD."""
     dependency = shuffled.dependencies().head()
     number = dependency.shuffleId()
-    return Lease(context, dependency, lambda: context._jsc.sc().cleaner().get().doCleanupShuffle(number, False))
+    return Lease(
+        context, dependency, lambda: context._jsc.sc().cleaner().get().doCleanupShuffle(number, _waits(context))
+    )
 
 
 def _uncache(context: Any, number: int, checkpoints: str | None) -> None:
-    context._jsc.sc().unpersistRDD(number, False)  # `unpersist` would log a warning for each local checkpoint
+    context._jsc.sc().unpersistRDD(number, _waits(context))  # `unpersist` warns of each local checkpoint
     if checkpoints:
         path = context._jvm.org.apache.hadoop.fs.Path(checkpoints, f"rdd-{number}")
         path.getFileSystem(context._jsc.hadoopConfiguration()).delete(path, True)
+
+
+def _waits(context: Any) -> bool:
+    """In local mode, stopping Spark while it removes blocks prints stack traces. Elsewhere an executor may be lost."""
+    return context._jsc.isLocal()
 
 
 def _hand_over(releases: SimpleQueue, release: Callable[[], None]) -> None:
