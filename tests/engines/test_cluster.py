@@ -40,10 +40,10 @@ def test_200_advances_leave_caches_lineage_and_files_flat(tmp_path):
 
 
 def test_executors_with_no_tide_and_no_home_get_a_zip_and_compile_from_it(tmp_path):
-    (tmp_path / "sitecustomize.py").write_text(f"import sys\nsys.path[:] = [p for p in sys.path if p != {str(ROOT)!r}]")
-    assert (
-        scenario("bare_executors", tmp_path, PYTHONPATH=str(tmp_path), XDG_CACHE_HOME="/dev/null/cache") == "shipped\n"
-    )
+    hide = "import os, sys\nsys.path[:] = [p for p in sys.path if not os.path.exists(p + '/pyproject.toml')]"
+    (tmp_path / "sitecustomize.py").write_text(hide)
+    printed = scenario("bare_executors", tmp_path, PYTHONPATH=str(tmp_path), XDG_CACHE_HOME="/dev/null/cache")
+    assert printed == "shipped\n", printed
 
 
 def test_executors_that_lack_a_library_are_told_of(tmp_path):
