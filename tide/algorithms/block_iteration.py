@@ -18,16 +18,16 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class Standing:
-    """Where the whole iteration stands in one set: its lanes' sizes and sums, and the change that is small enough.
+    """Where the whole iteration stands in one set: the change that is small enough, and its lanes' sizes and sums.
 
     The last step was taken with the pooled sums `before`, and the next is taken with `pooled`.
     """
 
+    limit: float
     sizes: np.ndarray
     mass: np.ndarray
     before: np.ndarray
     pooled: np.ndarray
-    limit: float
 
 
 @dataclass(frozen=True, eq=False)

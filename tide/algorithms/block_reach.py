@@ -78,8 +78,7 @@ class _Least(VertexProgram):
 
 @dataclass(frozen=True)
 class BlockComponents(Components):
-    # A label may be another block's vertex, so labels come as ids.
-    vertex_columns = ()  # type: ignore[assignment]
+    vertex_columns = ()  # a label may be another block's vertex, so labels come as ids
 
     def run(self, bulk: Any, warm: Any) -> Outcome:
         bulk = bulk.along("both").unweighted()

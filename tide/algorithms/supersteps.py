@@ -57,7 +57,7 @@ class Supersteps(Iteration):
     def _run(self, pooled: np.ndarray, inputs: list[Parts[Any]]) -> float:
         bulk: BlockSets = self._sets
         lanes: Any = zip(bulk.sizes, self.mass, self._before, pooled, strict=True)
-        standings = tuple(Standing(*sums, self.allowed_change) for sums in lanes)
+        standings = tuple(Standing(self.allowed_change, *sums) for sums in lanes)
         task = replace(self._task, standings=standings, first=not self.steps)
         home, letters = (
             self._fixed.beside(*inputs).map_parts(task).post(_report, f"{bulk.description}, superstep {self.steps}")

@@ -21,7 +21,7 @@ def mark(ends: np.ndarray, masks: np.ndarray, lanes: np.ndarray) -> None:
 
 
 @kernel
-def squeeze(values: np.ndarray, rows: np.ndarray, lanes: np.ndarray, flat: np.ndarray) -> int:
+def squeeze(values: np.ndarray, rows: np.ndarray, lanes: np.ndarray, flat: np.ndarray) -> np.int64:
     """List the values of just the `lanes` of each of the `rows`, and count them. `flat` needs one item to spare."""
     count = np.uint64(0)
     for i in range(len(rows)):
