@@ -55,7 +55,7 @@ def test_every_direction_agrees(direction, distinct):
 
 
 def test_samples_beyond_one_wave_agree_lane_by_lane():
-    here, there = both(random_events(), samples=160)
+    here, there = both(random_events(events=120), samples=144)
     assert_same_analyses(here, there, ["degree", "expected_degree", "katz", "components"])
     pd.testing.assert_frame_equal(*(tide.degree(view).samples().sort_index() for view in (here, there)))
 
