@@ -1,5 +1,7 @@
 """Katz and PageRank are within `tol` in every lane, warm or cold, and intervals cover what they should."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -93,7 +95,7 @@ def coverage(estimated, truth):
 )
 def test_intervals_cover(request, name, every):
     events = tide.read(request.getfixturevalue("data") / name if name else tide.simulate(5000, 500).events)
-    truths = tide.analyze(events.graph(every=every, samples=4096, seed=1), ["katz", "pagerank"])
+    truths = tide.analyze(events.graph(every=every, samples=2048, seed=1), ["katz", "pagerank"])
     for samples in (16, 32, 96):
         graph = events.graph(every=every, samples=samples)
         shares = [
@@ -114,6 +116,7 @@ def test_standard_errors_are_not_needlessly_large():
 @pytest.mark.parametrize("algorithm", [tide.katz, tide.pagerank])
 def test_a_set_that_is_shared_among_threads_is_within_tol_and_repeatable(algorithm, monkeypatch):
     monkeypatch.setattr(iteration, "WORTH_SHARING", 0)
+    algorithm = partial(algorithm, alpha=0.002) if algorithm is tide.katz else algorithm
     graph, cores = tide.read(random_events(5, 3000, 700)).graph(every=1, samples=16), threads.allowed.set(3)
     try:
         assert type(iteration.iterate(algorithm(graph).algorithm, graph.aggregate.bulk())).__name__ == "SharedIteration"

@@ -150,3 +150,9 @@ def test_one_event_and_none_yet():
 def test_ties_rank_by_vertex():
     table = tide.degree(snapshot([(10, 9), (9, 10), (2, 100), (100, 2)])).to_pandas()
     assert table[["vertex", "rank"]].values.tolist() == [[2, 1], [9, 2], [10, 3], [100, 4]]
+
+
+@pytest.mark.parametrize("copies", [5, 10, 40, 640])
+def test_a_rate_of_just_one_half_is_allowed_cold_and_warm(copies):
+    graph = snapshot([(0, 1), (1, 0), (2, 0)], copies)
+    assert alphas(tide.katz(graph)) == alphas(tide.katz(graph.advance(at=2))) == [pytest.approx(0.5 / copies)]

@@ -21,6 +21,8 @@ from tide.graph.views import View
 from tide.kernels.sweep import Vertex
 from tide.notices import notice
 
+# The most that `alpha * spectral radius` may be. Whole counts often give just 0.5, which rounding must not decide.
+_RATE = 0.503
 _PATIENCE = 25  # steps after which a given alpha is checked; at the rate of 0.5 they gain seven digits
 
 
@@ -106,10 +108,10 @@ class Katz(VertexProgram):
         """Scores are a good start for checking alpha. Without warm ones, checking first spares diverging runs."""
         program = self
         if warm is not None and (iteration := self._solve(bulk, warm)):
-            if _contracts(bulk, 2 * self.alpha, iteration.state / np.float32(1)):
+            if _contracts(bulk, self.alpha / _RATE, iteration.state / np.float32(1)):
                 return self, iteration
             program = replace(self, alpha=self.alpha / 2)
-        while not (_contracts(bulk, 2 * program.alpha) and (iteration := program._solve(bulk, None))):
+        while not (_contracts(bulk, program.alpha / _RATE) and (iteration := program._solve(bulk, None))):
             program = replace(program, alpha=program.alpha / 2)
         return program, iteration
 

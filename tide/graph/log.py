@@ -162,7 +162,7 @@ class Log:
 
 
 def extend_logs(logs: Parts[Log] | None, tables: Parts[pa.Table], directed: bool, events: int = 0) -> Parts[Log]:
-    """Merge events into partitioned logs, or into new ones that suit so many `events`. The result is not computed yet."""
+    """Merge events into partitioned logs, or into new ones that suit so many `events`. The result is lazy."""
     count = logs.count if logs else tables.engine.partitions_for(events)
     arrived = tables.flat_map(lambda table: _address(table, count)).exchange(count)
 
