@@ -160,10 +160,12 @@ def _contracts(bulk: BulkSet, factor: float, start: Any = None) -> bool:
     """Whether `factor * spectral radius` is below 1 in every lane. `start` is changed."""
     bulk, factor = _scaled(bulk, factor)
     iteration = iterate(_Shrinking(factor=factor), bulk, start)
-    while iteration.pooled.any() and iteration.change > 1e-4 and iteration.steps < iteration.program.max_steps:
+    still = 0  # steps in a row in which no z fell for the first time, and none by much
+    while (left := iteration.pooled.sum()) and still < 2 and iteration.steps < iteration.program.max_steps:
         if iteration.steps > 4:
             iteration.settle_stragglers()
         iteration.step()
+        still = still + 1 if iteration.pooled.sum() == left and iteration.change <= 1e-4 else 0
     return not iteration.pooled.any()
 
 
