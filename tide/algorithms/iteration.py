@@ -105,12 +105,12 @@ class Iteration:
         self.steps, self.change = self.steps + 1, float(self._floats[kernels.WORST].max())
         self.ratio = self.change / before if 0 < before < math.inf else math.inf
 
-    def settle_stragglers(self) -> None:
+    def settle_stragglers(self, change: float | None = None) -> None:
         """If few vertices still move, as in a small closed cycle, iterate just those. The next step checks them."""
         if self.few_move:
             few = self.moving if len(self._moved) > 4 * len(self.moving) + 64 else np.union1d(self.moving, self._moved)
             self._grace[few] = 3
-            self._call(kernels.UPDATE, few.copy(), _LOCAL_PASSES, self.allowed_change / 2)
+            self._call(kernels.UPDATE, few.copy(), _LOCAL_PASSES, (change or self.allowed_change) / 2)
 
     def settle(self, most: int) -> bool:
         """Step until the state has settled, and say so; or until it overflows or has had `most` steps."""

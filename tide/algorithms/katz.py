@@ -23,6 +23,7 @@ from tide.notices import notice
 
 # The most that `alpha * spectral radius` may be. Whole counts often give just 0.5, which rounding must not decide.
 _RATE = 0.503
+_STUCK = 5e-4  # a relative change in a step that counts as none
 _PATIENCE = 25  # steps after which a given alpha is checked; at the rate of 0.5 they gain seven digits
 
 
@@ -144,29 +145,39 @@ class _Shrinking(VertexProgram):
     in_place = True
 
     factor: float = 1.0
+    kept: float = 1.0  # the share of a z that is left when it falls
 
     def message(self, state: float, vertex: Vertex) -> float:
         return state + 1 if state >= 0 else -state
 
     def update(self, state: float, total: float, vertex: Vertex) -> float:
         z, lower = state + 1 if state >= 0 else -state, self.factor * total
-        return -max(lower, 1e-20) if lower < z else state
+        return -max(self.kept * lower, 1e-20) if lower < z else state
 
     def pool(self, state: float, vertex: Vertex) -> float:
         return 1.0 if state >= 0 else 0.0
 
 
 def _contracts(bulk: BulkSet, factor: float, start: Any = None) -> bool:
-    """Whether `factor * spectral radius` is below 1 in every lane. `start` is changed."""
+    """Whether `factor * spectral radius` is below 1 in every lane. `start` is changed.
+
+    A z that is held up takes long to show it. If it is held up even by itself, with what falls dropped to nothing,
+    the answer is no at once.
+    """
     bulk, factor = _scaled(bulk, factor)
-    iteration = iterate(_Shrinking(factor=factor), bulk, start)
+    if start is None and not _all_fall(iterate(_Shrinking(factor=factor, kept=0.0), bulk)):
+        return False
+    return _all_fall(iterate(_Shrinking(factor=factor), bulk, start))
+
+
+def _all_fall(iteration: Iteration) -> bool:
     still = 0  # steps in a row in which no z fell for the first time, and none by much
     while (left := iteration.pooled.sum()) and still < 2 and iteration.steps < iteration.program.max_steps:
         if iteration.steps > 4:
-            iteration.settle_stragglers()
+            iteration.settle_stragglers(_STUCK)
         iteration.step()
-        still = still + 1 if iteration.pooled.sum() == left and iteration.change <= 1e-4 else 0
-    return not iteration.pooled.any()
+        still = still + 1 if iteration.pooled.sum() == left and iteration.change <= _STUCK else 0
+    return not left
 
 
 def _scaled(bulk: BulkSet, alpha: float) -> tuple[BulkSet, float]:

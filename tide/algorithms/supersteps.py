@@ -51,7 +51,7 @@ class Supersteps(Iteration):
         self.change = self._run(self.pooled if pooled is None else pooled, self._inputs)
         self.ratio = self.change / before if 0 < before < math.inf else math.inf
 
-    def settle_stragglers(self) -> None:
+    def settle_stragglers(self, change: float | None = None) -> None:
         """Every superstep does."""
 
     def _run(self, pooled: np.ndarray, inputs: list[Parts[Any]]) -> float:

@@ -4,9 +4,10 @@ Every bulk set needs a few arrays of the same sizes. Getting each fresh from the
 page, took a fifth of a large step.
 """
 
+import ctypes
 import weakref
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from threading import RLock
 
 import numpy as np
@@ -39,6 +40,12 @@ def recycling() -> Iterator[None]:
             _users -= 1
             if not _users:
                 _spare.clear()
+
+
+def give_back_freed() -> None:
+    """glibc keeps freed arrays that lie among live ones, which after keying a long stream are as large as its log."""
+    with suppress(OSError, AttributeError, TypeError):
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def _lease(size: int) -> np.ndarray:
