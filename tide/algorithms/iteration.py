@@ -31,6 +31,10 @@ def iterate(program: VertexProgram, bulk: BulkSet, start: Any = None, dtype: Any
         from tide.algorithms.shared_iteration import SharedIteration
 
         return SharedIteration(program, bulk, start, dtype)
+    if program.settles_at_once and np.count_nonzero(np.diff(bulk.indptr)) < 0.7 * len(bulk):
+        from tide.algorithms.sparse_iteration import SparseIteration
+
+        return SparseIteration(program, bulk, start, dtype)
     return Iteration(program, bulk, start, dtype)
 
 
@@ -127,10 +131,15 @@ class Iteration:
             1 if self._exact else np.maximum(self.mass / np.maximum(self.bulk.sizes, 1), self._tiny)
         )
         self._floats[kernels.WORST] = self._sums[:] = 0
-        visited, self._moved, self._grace[:] = self._everyone.copy(), self.moving, 0
-        self.moving = visited[: self._call(mode, visited, 1, self.allowed_change)]
+        self._moved, self._grace[:] = self.moving, 0
+        self.moving = self._visit(mode)
         self._inbox, self._outbox = self._outbox, self._inbox
         self.mass, self.pooled = self._sums.reshape(2, kernels.GROUP, LANES).sum(axis=1)
+
+    def _visit(self, mode: int) -> np.ndarray:
+        """Pass over the vertices once, and list those that moved."""
+        visited = self._everyone.copy()
+        return visited[: self._call(mode, visited, 1, self.allowed_change)]
 
     def _call(self, mode: int, visited: np.ndarray, passes: int, limit: float) -> int:
         boxes, scratch = (self.state, self._inbox, self._outbox), (self._cells, self._floats, self._ids, self._sums)

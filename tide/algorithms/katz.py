@@ -42,7 +42,7 @@ def katz(graph: View, *, alpha: float | None = None, weight: bool = True, tol: f
 
 
 class Katz(VertexProgram):
-    in_place = warm = True
+    in_place = warm = settles_at_once = True
 
     alpha: Any = None
     weight: bool = True
@@ -142,7 +142,7 @@ class _Shrinking(VertexProgram):
     The state is `z - 1` until z falls, so that Katz scores serve as a start, and `-z` after that.
     """
 
-    in_place = True
+    in_place = settles_at_once = True
 
     factor: float = 1.0
     kept: float = 1.0  # the share of a z that is left when it falls

@@ -46,7 +46,7 @@ def pagerank(
 
 
 class PageRank(VertexProgram):
-    in_place = warm = True
+    in_place = warm = settles_at_once = True
 
     damping: float = 0.85
     sources: tuple[str, ...] = ()

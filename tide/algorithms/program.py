@@ -44,6 +44,7 @@ class VertexProgram(Algorithm):
     dtype: ClassVar[type] = float  # or int
     in_place: ClassVar[bool] = False
     warm: ClassVar[bool] = False
+    settles_at_once: ClassVar[bool] = False  # whether one update is final for a vertex that receives nothing
     steps: ClassVar[int | None] = None  # run just so many steps, settled or not
 
     tol: float = 1e-4
