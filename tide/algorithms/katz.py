@@ -23,6 +23,7 @@ from tide.notices import notice
 
 # The most that `alpha * spectral radius` may be. Whole counts often give just 0.5, which rounding must not decide.
 _RATE = 0.503
+_IDLE = 60
 _STUCK = 5e-4  # a relative change in a step that counts as none
 _PATIENCE = 25  # steps after which a given alpha is checked; at the rate of 0.5 they gain seven digits
 
@@ -171,12 +172,12 @@ def _contracts(bulk: BulkSet, factor: float, start: Any = None) -> bool:
 
 
 def _all_fall(iteration: Iteration) -> bool:
-    still = 0  # steps in a row in which no z fell for the first time, and none by much
-    while (left := iteration.pooled.sum()) and still < 2 and iteration.steps < iteration.program.max_steps:
+    idle = 0  # grows with each step in which no z falls for the first time, and faster if none moves
+    while (left := iteration.pooled.sum()) and idle < _IDLE and iteration.steps < iteration.program.max_steps:
         if iteration.steps > 4:
             iteration.settle_stragglers(_STUCK)
         iteration.step()
-        still = still + 1 if iteration.pooled.sum() == left and iteration.change <= _STUCK else 0
+        idle = 0 if iteration.pooled.sum() < left else idle + (_IDLE // 2 if iteration.change <= _STUCK else 1)
     return not left
 
 
