@@ -183,15 +183,16 @@ class Aggregate:
 
     def _arcs(self, direction: Direction) -> tuple[np.ndarray, Iterator[tuple[Held, str, np.ndarray]]]:
         """The rows' starts, and for each share of the events: the end that is not the row's, and their slots."""
+        plain = direction == "in" or (direction == "out" and self.edges == self.events)  # one arc for each event
         ends = []
         for held in self.held:
-            if direction == "in":
-                ends.append((held, "dst"))
+            if plain:
+                ends.append((held, "dst" if direction == "in" else "src"))
                 continue
             src, dst = held.piece.src[held.rows], held.piece.dst[held.rows]
             ends.append((held if direction == "both" else held.where(dst == NOBODY), "dst"))
             ends.append((held.where((dst != NOBODY) & ((src != dst) | (direction == "out"))), "src"))
-        counts = self._counts[1] if direction == "in" else self._count(ends)
+        counts = self._counts[direction == "in"] if plain else self._count(ends)
         rows = np.append(self.codes, NOBODY)
         indptr = np.concatenate([[0], np.cumsum(counts[rows], dtype=np.int64)])
         cursors = np.empty(len(counts), np.uint32)
