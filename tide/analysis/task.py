@@ -21,7 +21,7 @@ from tide.graph.aggregate import EDGE_BYTES, Aggregate
 from tide.graph.bulk import count_lanes
 from tide.graph.log import Log
 from tide.graph.sampling import Sampling
-from tide.kernels.memory import recycling
+from tide.kernels.memory import give_back_freed, recycling
 from tide.results.blocks import Measure
 
 _TINY = 100_000  # an exact frame of fewer events is mostly Python, for which threads would only contend
@@ -56,6 +56,8 @@ class Task:
         """Threads take a bulk set each. Small frames have too much Python around their sets, so there each thread
         takes a stretch of the times."""
         starts = {(state.name, state.index): state for state in warm}
+        if len(log) > _SMALL:
+            give_back_freed()
         small = (0 if self.sampling.sampled else _TINY) <= self._largest_frame(log) <= _SMALL
         stretches = min(cores(), len(self.frames) // 2) if small else 1
         if stretches <= 1:

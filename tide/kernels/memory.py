@@ -43,7 +43,7 @@ def recycling() -> Iterator[None]:
 
 
 def give_back_freed() -> None:
-    """glibc keeps freed arrays that lie among live ones, which after keying a long stream are as large as its log."""
+    """glibc keeps freed arrays that lie among live ones, which beside a large graph come to a gigabyte."""
     with suppress(OSError, AttributeError, TypeError):
         ctypes.CDLL(None).malloc_trim(0)
 
