@@ -59,9 +59,9 @@ def test_a_dataframe_keeps_its_instants_in_any_session_zone(spark):
     frame = spark.range(0, 2, 1, 2).selectExpr(*columns, "interval 1 year gap")
     spark.conf.set("spark.sql.session.timeZone", "America/Los_Angeles")
     try:
-        before = spark.conf.getAll
+        before = spark.sql("SET").collect()
         rows = read_rows(SimpleNamespace(vertices=None, edges=frame), src="a.b.id", timezone="Asia/Tokyo")
-        assert spark.conf.getAll == before
+        assert spark.sql("SET").collect() == before
     finally:
         spark.conf.set("spark.sql.session.timeZone", "UTC")
     assert rows == [("0", "1", T), ("0", "2", T), ("1", "2", T + 1), ("1", "3", T + 1)]

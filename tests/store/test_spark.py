@@ -6,6 +6,7 @@ import sys
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import tide
@@ -68,7 +69,8 @@ def test_a_catalog_table_is_read_by_time_range(spark, tmp_path, times):
     job = tide.Job(every="1h", samples=16, analyze="degree", state=tmp_path / "state", out=tmp_path / "out")
     for group in (parts[:6], parts[6:]):
         rows = events.loc[pd.concat(group).index]
-        spark.createDataFrame(pa.table(rows.reset_index(drop=True))).write.mode("append").saveAsTable(name)
+        pq.write_table(pa.table(rows.reset_index(drop=True)), tmp_path / "rows.parquet", coerce_timestamps="us")
+        spark.read.parquet(str(tmp_path / "rows.parquet")).write.mode("append").saveAsTable(name)
         result = job.run(f"table:default.{name}", spark=spark)
         assert result.record["rows"] == len(rows)
     assert edge_rows(open_graph(job.state)) == edge_rows(tide.read(events).graph(every="1h", samples=16))

@@ -118,9 +118,9 @@ class HadoopFiles(Files):
     def _write_numbered(self, tables: Parts[Named], schema: pa.Schema, names: list[str], folder: str) -> None:
         numbers = {name: number for number, name in enumerate(names)}
         spark = self._spark.newSession()  # so that the caller's settings are left alone
-        for key, value in self._spark.conf.getAll.items():
+        for key, _ in self._spark.sql("SET").collect():  # which lists the keys, but hides secret values
             if key.startswith(("fs.", "dfs.")):
-                spark.conf.set(key, value)
+                spark.conf.set(key, self._spark.conf.get(key))
         spark.conf.set("spark.sql.parquet.outputTimestampType", "TIMESTAMP_MICROS")
 
         def numbered(named: Named) -> Iterator[pa.Table]:
