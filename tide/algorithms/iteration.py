@@ -48,9 +48,9 @@ class Iteration:
         dtype = np.dtype(dtype or program.precision(bulk))
         real: Any = np.dtype(np.float32 if dtype == np.float32 else np.float64)
         code, reads = program.code, program.code.reads
-        options = tuple(program.options)
-        self._sweep = kernels.compile_sweep(code.functions, options, program.combine, program.edge, code.cached)
-        self._options = tuple(real.type(v) if isinstance(v, float) else v for v in program.options.values())
+        options = program.options
+        self._sweep = kernels.compile_sweep(code.functions, tuple(options), program.combine, program.edge, code.cached)
+        self._options = tuple(real.type(v) if isinstance(v, float) else v for v in options.values())
         self._edges = bulk.indptr, bulk.src, bulk.mask, bulk.weights(dtype)
         # Built-in programs read self-loops only as a short cut, which is not worth a pass where they are rare.
         looped = "loops" in reads and (not code.cached or getattr(bulk.aggregate, "has_many_loops", False))
@@ -113,7 +113,7 @@ class Iteration:
         """If few vertices still move, as in a small closed cycle, iterate just those. The next step checks them."""
         if self.few_move:
             few = self.moving if len(self._moved) > 4 * len(self.moving) + 64 else np.union1d(self.moving, self._moved)
-            self._grace[few] = 3
+            self._grace[few] = kernels.GRACE
             self._call(kernels.UPDATE, few.copy(), _LOCAL_PASSES, (change or self.allowed_change) / 2)
 
     def settle(self, most: int) -> bool:
