@@ -173,12 +173,12 @@ def test_tasks_that_run_twice_change_nothing(monkeypatch, plan):
         return tide.analyze(graph.advance(tide.read(frame[500:])), SPLIT, sources(frame))
 
     def twice(parts, *arguments):
-        keep(parts, *arguments)
-        return keep(parts, *arguments)
+        split(parts, *arguments)
+        return split(parts, *arguments)
 
-    frame, keep = random_events(), LocalParts.keep
+    frame, split = random_events(), LocalParts.split
     once = analysed()
-    monkeypatch.setattr(LocalParts, "keep", twice)
+    monkeypatch.setattr(LocalParts, "split", twice)
     for name, scores in analysed().items():
         assert scores.to_pandas().equals(once[name].to_pandas())
 

@@ -1,4 +1,5 @@
 import time
+import weakref
 
 import numpy as np
 import pandas as pd
@@ -49,6 +50,18 @@ def test_a_job_that_cannot_fit_is_pointed_to_spark(monkeypatch, limit):
     monkeypatch.setattr(spilling, "memory_limit", lambda: limit)
     with pytest.raises(tide.InputError, match="--master"):
         tide.pagerank(tide.read(random_events(vertices=400)).graph(every=1))
+
+
+@pytest.mark.parametrize("view", ["graph", "history"])
+@pytest.mark.parametrize("model", [tide.Decay(0.8), tide.Window(2)])
+@pytest.mark.parametrize("algorithm", [tide.degree, tide.katz, tide.pagerank])
+def test_tables_go_with_their_scores_although_the_warm_state_stays(view, model, algorithm):
+    kept = getattr(tide.read(random_events()), view)(model, every=1)
+    scores = algorithm(kept)
+    blocks = [weakref.ref(block) for block in scores.blocks.collect() if hasattr(block, "table")]
+    del scores
+    assert blocks and kept.produced
+    assert not any(block() for block in blocks)
 
 
 def test_memory_is_recycled_only_when_no_view_of_it_is_left():
