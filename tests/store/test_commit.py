@@ -15,9 +15,9 @@ from tests.commands import tide_command
 from tests.store.feeds import ROOT, arrivals, assert_same_scores, contents, deliver, measure, table
 from tests.store.killing import job_in
 from tests.streams import edge_rows
+from tide.files.local import LocalFiles
 from tide.store.inspection import describe_state
 from tide.store.ledger import Ledger
-from tide.store.local import LocalFiles
 from tide.store.output import Output
 from tide.store.state import open_graph
 

@@ -16,9 +16,9 @@ import tide
 from tests.store.feeds import SUBMIT, arrivals, assert_same_scores, dated, measure, table
 from tests.store.hdfs import running_hdfs
 from tests.streams import edge_rows
+from tide.files.locating import locate
 from tide.store.inspection import describe_state
 from tide.store.ledger import Ledger
-from tide.store.locating import locate
 from tide.store.state import open_graph
 
 pytestmark = pytest.mark.services

@@ -17,7 +17,7 @@ from tide.errors import InputError
 from tide.events.arrays import whole
 from tide.events.delimited import DelimitedBlock
 from tide.events.dialect import Dialect
-from tide.events.files import File, is_remote
+from tide.events.files import File
 from tide.events.formats import (
     CHUNK,
     MAGIC,
@@ -31,6 +31,7 @@ from tide.events.formats import (
 from tide.events.lines import LONGEST, TextBlock, joined, with_line_feeds
 from tide.events.rows import BLOCK_ROWS, PREVIEW_ROWS, Block
 from tide.events.typed import ArrowBlock, tops
+from tide.files.paths import is_remote
 
 SPLIT_ABOVE = 128 << 20  # bytes: a larger file is shared out among tasks, where its format allows
 _WHOLE = (1 << 31) - 1024  # the most that Spark hands over in one piece

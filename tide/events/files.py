@@ -13,6 +13,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from tide.errors import InputError
+from tide.files.paths import is_remote
 
 _UNFINISHED = (
     ".tmp",
@@ -46,10 +47,6 @@ def is_finished(name: str) -> bool:
     """Whether a file or folder with this name holds data: it is not hidden, a marker, or still being written."""
     hidden = name.startswith((".", "~$")) or (name.startswith("_") and "=" not in name)
     return not hidden and not name.lower().endswith(_UNFINISHED) and not name.endswith("_$folder$")
-
-
-def is_remote(path: str) -> bool:
-    return bool(re.match(r"[a-zA-Z][\w+.-]+:/", path)) and not path.startswith("file:")
 
 
 def list_files(paths: Iterable[Any], spark: Any = None) -> list[File]:

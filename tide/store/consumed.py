@@ -8,12 +8,12 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
+from tide.files.parquet import from_parquet, to_parquet
 from tide.graph.vertices import id_keys
 from tide.kernels.hashing import GOLDEN, scramble
 from tide.models.clock import EARLIEST
 from tide.store.ledger import Ledger
 from tide.store.manifest import Manifest
-from tide.store.parquet import from_parquet, to_parquet
 
 _WITNESSES = 8
 _WRAP = 1 << 63

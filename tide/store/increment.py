@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from tide.engines import Engine, Parts, engine_for
 from tide.errors import InputError, StateBusyError
 from tide.events.table import Traits
+from tide.files.locating import locate
 from tide.graph.log import Log, extend_logs
 from tide.graph.sampling import Sampling
 from tide.graph.stream import Events
@@ -20,10 +21,10 @@ from tide.models.clock import EARLIEST, LATEST
 from tide.notices import notice
 from tide.store.catalog import from_catalog
 from tide.store.consumed import load_consumed, save_consumed
-from tide.store.intake import Intake, from_kafka, with_batch
+from tide.store.intake import Intake, with_batch
+from tide.store.kafka import from_kafka
 from tide.store.landing import from_files
 from tide.store.ledger import Ledger
-from tide.store.locating import locate
 from tide.store.logs import load_logs, save_logs
 from tide.store.manifest import Manifest
 from tide.store.output import Output

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
+from tide.files.locating import session_for
 from tide.models.clock import EARLIEST
 from tide.store.consumed import load_consumed
-from tide.store.locating import session_for
 from tide.store.state import clock_of, open_state
 
 

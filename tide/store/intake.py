@@ -6,17 +6,9 @@ from dataclasses import dataclass, field, replace
 from numbers import Integral
 from typing import Any
 
-import pyarrow as pa
-import pyarrow.compute as pc
-
-from tide.engines import engine_for
 from tide.errors import InputError
-from tide.events.records import Records
 from tide.events.table import EventTable
 from tide.store.consumed import Consumed
-from tide.store.kafka import Span, Topic
-from tide.store.manifest import Manifest
-from tide.store.sources import Source
 
 
 @dataclass(frozen=True)
@@ -42,25 +34,6 @@ class Intake:
 
     def having(self, **progress: Any) -> Intake:
         return replace(self, progress=self.progress | progress)
-
-
-def from_kafka(source: Source, before: Manifest, skip_lost: bool) -> Intake:
-    topic = Topic.of(source.name, source.kafka)
-    spans, ends = topic.unread(before.offsets.get(topic.name), skip_lost)
-    progress = {} if ends == before.offsets.get(topic.name) else {"offsets": before.offsets | {topic.name: ends}}
-    if not spans:
-        return Intake(progress=progress)
-
-    def fetch(span: Span) -> pa.Table:
-        offsets, stamps, values = topic.records(span)
-        places = pc.binary_join_element_wise(
-            f"{topic.name}[{span.partition}] offset", pa.array(offsets, pa.int64()).cast(pa.string()), " "
-        )
-        stamp = pa.array(stamps, pa.timestamp("ms", "UTC"))
-        return pa.table({"value": pa.array(values, pa.large_binary()), "place": places, "kafka_timestamp": stamp})
-
-    records = engine_for(source.spark).distribute(spans).map(fetch).keep(description=f"reading {topic.name}")
-    return Intake.of(source.read(Records(records), before.reading)).having(**progress)
 
 
 def with_batch(seen: list[Any], batch_id: Any) -> list[Any]:

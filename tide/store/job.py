@@ -17,6 +17,7 @@ from tide.checks import require_count
 from tide.engines import engine_for
 from tide.errors import InputError, TideError
 from tide.events.files import list_files
+from tide.files.locating import session_for
 from tide.graph.sampling import Sampling
 from tide.graph.stream import Events
 from tide.graph.views import View
@@ -25,8 +26,8 @@ from tide.models.clock import EARLIEST
 from tide.models.lengths import Length
 from tide.store.catalog import frame_of
 from tide.store.increment import Increment
-from tide.store.intake import Intake, from_kafka
-from tide.store.locating import session_for
+from tide.store.intake import Intake
+from tide.store.kafka import from_kafka
 from tide.store.manifest import Manifest
 from tide.store.reporting import Report
 from tide.store.result import Result

@@ -11,8 +11,16 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tide.engines import engine_for
 from tide.errors import InputError, TideError
+from tide.events.records import Records
 from tide.notices import notice
+from tide.store.intake import Intake
+from tide.store.manifest import Manifest
+from tide.store.sources import Source
 
 _PREFIX = "TIDE_KAFKA_"
 _SPAN = 1 << 19  # offsets in one range
@@ -135,3 +143,22 @@ class Topic:
         for value in sorted(filter(None, self.settings.values()), key=len, reverse=True):
             text = re.sub(rf"(?<!\w){re.escape(value)}(?!\w)", "***", text)
         return text
+
+
+def from_kafka(source: Source, before: Manifest, skip_lost: bool) -> Intake:
+    topic = Topic.of(source.name, source.kafka)
+    spans, ends = topic.unread(before.offsets.get(topic.name), skip_lost)
+    progress = {} if ends == before.offsets.get(topic.name) else {"offsets": before.offsets | {topic.name: ends}}
+    if not spans:
+        return Intake(progress=progress)
+
+    def fetch(span: Span) -> pa.Table:
+        offsets, stamps, values = topic.records(span)
+        places = pc.binary_join_element_wise(
+            f"{topic.name}[{span.partition}] offset", pa.array(offsets, pa.int64()).cast(pa.string()), " "
+        )
+        stamp = pa.array(stamps, pa.timestamp("ms", "UTC"))
+        return pa.table({"value": pa.array(values, pa.large_binary()), "place": places, "kafka_timestamp": stamp})
+
+    records = engine_for(source.spark).distribute(spans).map(fetch).keep(description=f"reading {topic.name}")
+    return Intake.of(source.read(Records(records), before.reading)).having(**progress)

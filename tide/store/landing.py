@@ -9,11 +9,12 @@ from dataclasses import replace
 from typing import Any
 
 from tide.errors import InputError
-from tide.events.files import File, is_remote, list_files
+from tide.events.files import File, list_files
+from tide.files.locating import locate
+from tide.files.paths import is_remote
 from tide.notices import notice
 from tide.store.consumed import Consumed, Sketch
 from tide.store.intake import Intake
-from tide.store.locating import locate
 from tide.store.rewrites import refuse_changed, refuse_rewritten, sketches
 from tide.store.sources import Source, names_of
 

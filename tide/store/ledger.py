@@ -19,8 +19,8 @@ from zlib import crc32
 
 from tide.engines import Parts
 from tide.errors import InputError, StateBusyError
-from tide.store.files import Entry, Files, Named, damaged
-from tide.store.locating import locate
+from tide.files.base import Entry, Files, Named, damaged
+from tide.files.locating import locate
 from tide.store.manifest import FORMAT, Manifest
 from tide.store.output import ABANDONED_AFTER
 
@@ -55,6 +55,7 @@ class Ledger:
                 raise damaged(path, "it is no manifest")
         if stored["format"] != FORMAT:
             raise InputError(f"{path} has format {stored['format']}, and this Tide reads format {FORMAT}: upgrade it.")
+        stored.setdefault("topics", {})
         if stored.keys() != vars(Manifest()).keys():
             raise damaged(path, "its fields are not those of its format")
         return Manifest(**stored)

@@ -18,13 +18,13 @@ from tide.engines.spilling import Spill
 from tide.engines.threads import in_threads
 from tide.events.ids import TEXT
 from tide.events.table import Traits
+from tide.files.base import Named
+from tide.files.parquet import packed, unpacked
 from tide.graph.log import Log, extend_logs
 from tide.graph.pieces import Piece
 from tide.graph.vertices import Vertices
-from tide.store.files import Named
 from tide.store.ledger import Ledger
 from tide.store.manifest import Manifest
-from tide.store.parquet import packed, unpacked
 
 _TYPES = {"src": "u4", "dst": "u4", "at": "i8", "key": "u8", "weight": "f8", "kind": "u4", "until": "i8"}
 _OUTGROWN = 4  # a state is partitioned anew when the engine wants this many times more partitions

@@ -41,6 +41,7 @@ class Manifest:
     reading: dict[str, Any] | None = None  # how the first input was, so that later input is read alike
     consumed: str | None = None  # the file that lists the files
     offsets: dict[str, dict[str, int]] = field(default_factory=dict)  # by topic, then by partition
+    topics: dict[str, dict[str, Any]] = field(default_factory=dict)  # what tells each from another of its name
     batch_ids: list[Any] = field(default_factory=list)  # texts, and runs of integers as [first, last]
     table: str | None = None
 

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from tide.errors import InputError
-from tide.events.files import is_remote
-from tide.store.files import Files, damaged
+from tide.files.base import Files, damaged
+from tide.files.paths import is_remote
 from tide.store.settings import differences
 
 ABANDONED_AFTER = 24 * 3600  # seconds

@@ -14,8 +14,9 @@ from typing import TYPE_CHECKING, Any
 from tide import __version__
 from tide.analysis.running import run
 from tide.errors import InputError
-from tide.events.files import is_remote
 from tide.events.table import Traits
+from tide.files.locating import locate
+from tide.files.paths import is_remote
 from tide.graph.attributes import Attributes
 from tide.graph.sampling import Sampling
 from tide.graph.views import View
@@ -23,7 +24,6 @@ from tide.models.clock import EARLIEST
 from tide.notices import inform, notice
 from tide.report.digest import TOP, Digest
 from tide.report.page import render
-from tide.store.locating import locate
 from tide.store.output import Output
 from tide.store.result import Result, latest_of, one_table
 from tide.store.settings import algorithm_settings, graph_settings

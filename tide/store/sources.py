@@ -13,9 +13,9 @@ from tide.errors import InputError
 from tide.events.attributes import read_attributes
 from tide.events.files import is_finished
 from tide.events.table import EventTable
+from tide.files.locating import locate
 from tide.graph.attributes import Attributes
 from tide.graph.stream import Events, read
-from tide.store.locating import locate
 
 
 @dataclass(frozen=True)

@@ -9,13 +9,13 @@ from tide.algorithms.catalog import resolve
 from tide.engines import engine_for
 from tide.errors import InputError
 from tide.events.table import Traits
+from tide.files.locating import session_for
 from tide.graph.sampling import Sampling
 from tide.graph.timeline import surveyed
 from tide.graph.views import Graph
 from tide.models import Clock, Model
 from tide.models.clock import LATEST
 from tide.store.ledger import Ledger
-from tide.store.locating import session_for
 from tide.store.logs import load_logs
 from tide.store.manifest import Manifest
 from tide.store.settings import model_from, model_recipe

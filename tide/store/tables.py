@@ -19,12 +19,12 @@ from tide.analysis.running import run
 from tide.analysis.scores import Scores
 from tide.engines import LocalEngine, Parts
 from tide.engines.threads import cores, in_threads
+from tide.files.base import Files, Named
+from tide.files.local import LocalFiles
+from tide.files.parquet import from_parquet, to_parquet
 from tide.graph.views import View
 from tide.models import Clock
 from tide.results.blocks import Measure, Ranked, head, ranked_in, summary_table
-from tide.store.files import Files, Named
-from tide.store.local import LocalFiles
-from tide.store.parquet import from_parquet, to_parquet
 
 Results = dict[str, dict[str, Scores]]  # by model, then by algorithm
 _EDGES_A_TASK = 8_000_000  # bounds the rows that one writing task holds

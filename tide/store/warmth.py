@@ -12,11 +12,11 @@ from tide.analysis.algorithm import Algorithm
 from tide.analysis.handover import Start
 from tide.analysis.warm import Warm
 from tide.engines import Engine
+from tide.files.base import Named
+from tide.files.parquet import packed, unpacked
 from tide.graph.views import View
 from tide.kernels.lanes import LANES
-from tide.store.files import Named
 from tide.store.ledger import Ledger
-from tide.store.parquet import packed, unpacked
 from tide.store.settings import plain
 
 

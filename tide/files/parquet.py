@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from tide.store.files import damaged
+from tide.files.base import damaged
 
 
 def to_parquet(table: pa.Table) -> pa.Buffer:

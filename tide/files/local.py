@@ -15,8 +15,8 @@ from typing import Any
 from tide.engines import Engine, Parts
 from tide.engines.threads import in_threads
 from tide.errors import TideError
-from tide.store.files import Entry, Files, Named
-from tide.store.parquet import from_parquet, to_parquet
+from tide.files.base import Entry, Files, Named
+from tide.files.parquet import from_parquet, to_parquet
 
 
 @dataclass(frozen=True)

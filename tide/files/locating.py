@@ -8,9 +8,9 @@ from collections.abc import Iterable
 from typing import Any
 
 from tide.errors import InputError
-from tide.events.files import is_remote
-from tide.store.files import Files
-from tide.store.local import LocalFiles
+from tide.files.base import Files
+from tide.files.local import LocalFiles
+from tide.files.paths import is_remote
 
 
 def session_for(paths: Iterable[Any], spark: Any) -> Any:
@@ -31,7 +31,7 @@ def locate(path: Any, spark: Any, durable: bool = False) -> tuple[Files, str]:
         raise InputError(f"Tide writes to folders, on local disk or a Hadoop file system, and {path!r} is none.")
     if (spark := session_for([path], spark)) is not None and not path.startswith("file:"):
         from tide.engines.spark_sources import is_local
-        from tide.store.hadoop import HadoopFiles
+        from tide.files.hadoop import HadoopFiles
 
         if is_remote(path) or not is_local(spark):
             files = HadoopFiles(spark, path)

@@ -15,8 +15,8 @@ from pyspark.errors import PySparkException
 from tide.engines import Engine, Parts
 from tide.engines.spark import SparkEngine
 from tide.engines.spark_sources import contents
-from tide.store.files import Entry, Files, Named
-from tide.store.parquet import from_parquet, to_parquet
+from tide.files.base import Entry, Files, Named
+from tide.files.parquet import from_parquet, to_parquet
 
 _ERRORS = {"FileNotFoundException": FileNotFoundError, "FileAlreadyExistsException": FileExistsError}
 _BATCH = 1 << 16  # rows that cross into the JVM at once
