@@ -1,15 +1,17 @@
 """`tide export`."""
 
-from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from tide.cli.files import replacing
 from tide.cli.modelling import At, Master, Modelling, spark_session
 from tide.cli.reading import Inputs, Reading
 from tide.errors import InputError
+from tide.files.paths import is_remote
 from tide.notices import inform
+
+if TYPE_CHECKING:
+    from tide.files.writing import Target
 
 
 def export(
@@ -24,16 +26,30 @@ def export(
     """Write the aggregate graph as Parquet: src, dst, time, mask."""
     from pyarrow import parquet
 
-    if "://" in out and not master:
+    from tide.files.writing import Content, Reads
+
+    if is_remote(out) and not master:
         raise InputError(f"Writing to {out} needs Spark: give --master.")
-    if any(Path(name).resolve() == Path(out).resolve() for name in inputs or []):
-        raise InputError(f"--out {out} would replace the input.")
-    graph = modelling.graph(reading.read(inputs, spark_session(master)), at)
-    if "://" in out:
-        graph.edges.write.parquet(out)
+    spark = spark_session(master)
+    reads = Reads.of(inputs, reading.attributes, spark=spark)
+    as_folder = "://" in out and spark is not None
+    if as_folder:
+        target = reads.new_folder(out, "--out", holds=["part-00000.snappy.parquet"])
+    else:
+        target = reads.file(out, "--out", Content("an exported graph", _is_export), on_driver=True)
+    graph = modelling.graph(reading.read(inputs, spark), at)
+    if as_folder:
+        with target.filling() as draft:
+            graph.edges.write.parquet(draft)
     else:
         tables, schema = graph.edge_tables()
-        with replacing(Path(out)) as draft, parquet.ParquetWriter(draft, schema) as writer:
+        with target.writing(compress=False) as file, parquet.ParquetWriter(file, schema) as writer:
             for table in tables.collect():
                 writer.write_table(table)
     inform(f"Wrote the aggregate graph at {graph.clock.show(graph.moments[0])} to {out}.")
+
+
+def _is_export(target: "Target") -> bool:
+    schema = target.schema()
+    names = [name for name in schema.names if name not in ("weight", "kind")]
+    return names == ["src", "dst", "time", "mask"] and schema.field("mask").type == "large_binary"

@@ -1,17 +1,15 @@
 """`tide generate`."""
 
 from itertools import chain
-from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
-from tide.cli.files import replacing
 from tide.notices import inform
 
 
 def generate(
-    file: Annotated[Path, Argument(metavar="FILE", help="Parquet if it ends in .parquet, else CSV; .gz compresses.")],
+    file: Annotated[str, Argument(metavar="FILE", help="Parquet if it ends in .parquet, else CSV; .gz compresses.")],
     vertices: Annotated[int, Option(metavar="N")] = 2000,
     per_batch: Annotated[int, Option(metavar="N", help="Events in each hourly batch.")] = 2000,
     batches: Annotated[int, Option(metavar="N")] = 48,
@@ -21,13 +19,15 @@ def generate(
     import pyarrow as pa
     from pyarrow import csv, parquet
 
-    from tide.events.simulation import simulate
+    from tide.events.simulation import SIMULATED, simulate
+    from tide.files.writing import NO_READS
 
+    target = NO_READS.file(file, "The path", SIMULATED)
     tables = simulate(vertices, per_batch, batches, seed).tables()
     first = next(tables)
     schema = first.schema.set(2, pa.field("time", pa.timestamp("s", "UTC")))
-    with replacing(file) as draft, pa.output_stream(draft) as sink:
-        if file.suffix.lower() == ".parquet":
+    with target.writing() as sink:
+        if file.lower().endswith(".parquet"):
             writer = parquet.ParquetWriter(sink, schema)
         else:
             sink.write(",".join(schema.names).encode() + b"\n")

@@ -13,20 +13,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from tide.errors import InputError
-from tide.files.paths import is_remote
-
-_UNFINISHED = (
-    ".tmp",
-    ".temp",
-    ".part",
-    ".partial",
-    ".filepart",
-    ".inprogress",
-    ".crdownload",
-    "._copying_",
-    ".crc",
-    "~",
-)
+from tide.files.paths import is_finished, is_remote, on_disk
 
 
 @dataclass(frozen=True)
@@ -41,12 +28,6 @@ def folder_columns(path: str) -> dict[str, str | None]:
     """The columns that folders such as `kind=RT` give."""
     pairs = (folder.split("=", 1) for folder in re.split(r"[/\\]", path)[:-1] if "=" in folder[1:])
     return {unquote(key): None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value) for key, value in pairs}
-
-
-def is_finished(name: str) -> bool:
-    """Whether a file or folder with this name holds data: it is not hidden, a marker, or still being written."""
-    hidden = name.startswith((".", "~$")) or (name.startswith("_") and "=" not in name)
-    return not hidden and not name.lower().endswith(_UNFINISHED) and not name.endswith("_$folder$")
 
 
 def list_files(paths: Iterable[Any], spark: Any = None) -> list[File]:
@@ -75,7 +56,7 @@ def _expand(source: Any, spark: Any) -> list[File]:
         raise InputError(
             f"{path} is not on this machine. Spark reads HDFS and object stores: give --master, or spark=."
         )
-    path = os.path.expanduser(re.sub(r"^file:(//)?", "", path))
+    path = on_disk(path)
     if os.path.lexists(path):
         matched = [path]
     elif not (matched := sorted(glob.glob(path, recursive=True))):

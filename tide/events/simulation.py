@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,12 +14,24 @@ import pyarrow.compute as pc
 
 from tide.errors import InputError
 from tide.events.dates import TIMESTAMP
+from tide.files.writing import Content, Target
 
 _START, _HOUR = 1_767_225_600, 3600  # 2026-01-01 00:00 UTC
 _KINDS = {"mention": 0.5, "repost": 0.35, "reply": 0.15}
 _ROLES = ("steady", "dormant", "rising")
 _LOYALTY = 0.9  # the share of mentions that stay inside the sender's community
 _MOST = 1 << 31
+_ORIGIN = {b"origin": b"simulated by Tide"}
+# Real events may well have the same header, so the rows must be simulated ones too. The last may be cut short.
+_ROW = rf"user\d+,user\d+,[-\d]+ [:\d]+Z,(?:{'|'.join(_KINDS)})\n"
+_CSV = re.compile(rf"src,dst,time,kind\n(?=\w+,\w+,2026-01-01 00)(?:{_ROW})+[^\n]*".encode())
+
+
+def _is_simulated(target: Target) -> bool:
+    return bool(_CSV.fullmatch(target.start())) or target.schema().metadata == _ORIGIN
+
+
+SIMULATED = Content("a simulated stream", _is_simulated)
 
 
 def simulate(vertices: int = 2000, per_batch: int = 2000, batches: int = 48, seed: int = 0) -> Simulation:
@@ -75,7 +88,7 @@ class Simulation:
             kinds = pa.array(_KINDS).take(rng.choice(len(_KINDS), size, p=list(_KINDS.values())))
             ends = {"src": self._ids.take(src), "dst": self._ids.take(dst)}
             columns = ends | {"time": pa.array(seconds * 1_000_000, TIMESTAMP), "kind": kinds}
-            yield pa.table(columns, metadata={"origin": "simulated by Tide"})
+            yield pa.table(columns, metadata=_ORIGIN)
 
     def _popularity(self, progress: float) -> np.ndarray:
         popularity = (np.arange(self.vertices) + 10.0) ** -0.95

@@ -45,6 +45,10 @@ class Files(ABC):
         """All of a small file."""
 
     @abstractmethod
+    def read_start(self, path: str, size: int) -> bytes:
+        """Up to `size` bytes from the start of a file."""
+
+    @abstractmethod
     def write(self, path: str, data: Any) -> None:
         """Write a file, making its folder."""
 

@@ -14,7 +14,7 @@ from pyspark.errors import PySparkException
 
 from tide.engines import Engine, Parts
 from tide.engines.spark import SparkEngine
-from tide.engines.spark_sources import contents
+from tide.engines.spark_sources import contents, read_start
 from tide.files.base import Entry, Files, Named
 from tide.files.parquet import from_parquet, to_parquet
 
@@ -57,6 +57,9 @@ class HadoopFiles(Files):
                 return bytes(self._spark._jvm.org.apache.commons.io.IOUtils.toByteArray(stream))
             finally:
                 stream.close()
+
+    def read_start(self, path: str, size: int) -> bytes:
+        return read_start(self._spark, path, size)
 
     def write(self, path: str, data: Any) -> None:
         with _translated(path):

@@ -42,6 +42,10 @@ class LocalFiles(Files):
         with open(path, "rb") as file:
             return file.read()
 
+    def read_start(self, path: str, size: int) -> bytes:
+        with open(path, "rb") as file:
+            return file.read(size)
+
     def write(self, path: str, data: Any) -> None:
         self._make(os.path.dirname(path))
         draft = f"{path}.{secrets.token_hex(4)}.tmp"  # a Spark task may run twice at once

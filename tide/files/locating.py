@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Iterable
 from typing import Any
 
 from tide.errors import InputError
 from tide.files.base import Files
 from tide.files.local import LocalFiles
-from tide.files.paths import is_remote
+from tide.files.paths import is_remote, on_disk
 
 
 def session_for(paths: Iterable[Any], spark: Any) -> Any:
@@ -36,4 +35,4 @@ def locate(path: Any, spark: Any, durable: bool = False) -> tuple[Files, str]:
         if is_remote(path) or not is_local(spark):
             files = HadoopFiles(spark, path)
             return files, files.qualified(path)
-    return LocalFiles(durable), os.path.abspath(os.path.expanduser(re.sub(r"^file:(//)?", "", path)))
+    return LocalFiles(durable), os.path.abspath(on_disk(path))

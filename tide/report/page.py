@@ -9,12 +9,12 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from os import PathLike
-from pathlib import Path
 from typing import Any
 
 from tide import __version__
 from tide.analysis.scores import Scores
 from tide.errors import InputError
+from tide.files.writing import NO_READS, REPORT
 from tide.report.charts import Chart, measure_chart, rank_chart, spark
 from tide.report.digest import DRAWN, Digest, Row
 from tide.report.drawing import draw
@@ -48,7 +48,8 @@ def write_report(path: str | PathLike, *results: Scores | Mapping[str, Scores], 
                 raise InputError(f"A report is made of scores, as from tide.katz, not {type(scores).__name__}.")
             if by_model.setdefault(scores.view.model.label, {}).setdefault(scores.name, scores) is not scores:
                 raise InputError(f"A report takes {scores.name} under {scores.view.model.label} just once.")
-    Path(path).write_text(render(Digest.of(by_model, simulated=simulated)), encoding="utf-8")
+    with NO_READS.file(path, "The path", REPORT).writing() as file:
+        file.write(render(Digest.of(by_model, simulated=simulated)).encode())
 
 
 def render(digest: Digest) -> str:

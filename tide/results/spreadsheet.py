@@ -3,12 +3,19 @@
 from __future__ import annotations
 
 import os
+import re
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
+from tide.errors import InputError
+from tide.files.writing import NO_READS, Content, Reads, Target
+
+# A run whose algorithms give no table writes just the name of the first column.
+_HEADER = re.compile(rb'\xef\xbb\xbf(?:"algorithm"\n|"[^\n]*,"mean","stderr","low","high","rank"[,\n])')
+_RESULTS = Content("a CSV file of results", lambda target: bool(_HEADER.match(target.start())))
 _IDS = ("vertex", "src", "dst", "label")
 # What a spreadsheet would take for a number, a date or a truth value, and so change.
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
@@ -17,11 +24,24 @@ _SAFE_INTEGER = r"^(?:0|-?[1-9]\d{0,10})$"  # longer ones are shown as 1.23E+11,
 _FORMULA = r"^[\s\pZ]*[-=+@\x{ff1d}\x{ff0b}\x{ff0d}\x{ff20}]|^['\t\r]"
 
 
-def write_csv(table: pa.Table, path: Any) -> None:
-    """Write UTF-8 with a byte-order mark. Text that a spreadsheet would run or alter gets an apostrophe before it."""
+def csv_target(path: Any, reads: Reads = NO_READS, option: str = "--csv") -> Target:
+    """Where results may be written as CSV, or else a refusal. A path without a scheme is on this machine."""
+    target = reads.file(path, option, _RESULTS, on_driver=True)
+    if target.is_local and not os.path.isdir(os.path.dirname(target.path) or "."):
+        raise InputError(f"{target.label} must be a file in a folder that exists.")
+    return target
+
+
+def write_csv(table: pa.Table, to: Any) -> None:
+    """Write to a `Target`, a path or an open binary file, as UTF-8 with a byte-order mark.
+
+    Text that a spreadsheet would run or alter gets an apostrophe before it.
+    """
+    if isinstance(to, str | os.PathLike):
+        to = csv_target(to, option="The path")
     columns = [_as_cells(name, column) for name, column in zip(table.column_names, table.columns, strict=True)]
     names = _guarded(pa.array(table.column_names, pa.string())).to_pylist()
-    with pa.output_stream(os.fspath(path) if isinstance(path, os.PathLike) else path) as file:
+    with to.writing() if isinstance(to, Target) else pa.output_stream(to) as file:
         file.write("\ufeff".encode())
         csv.write_csv(pa.table(columns, names), file)
 

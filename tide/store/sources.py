@@ -11,9 +11,9 @@ from typing import Any
 
 from tide.errors import InputError
 from tide.events.attributes import read_attributes
-from tide.events.files import is_finished
 from tide.events.table import EventTable
 from tide.files.locating import locate
+from tide.files.paths import is_finished
 from tide.graph.attributes import Attributes
 from tide.graph.stream import Events, read
 
