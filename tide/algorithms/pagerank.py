@@ -16,7 +16,7 @@ import numpy as np
 from tide.algorithms.program import VertexProgram
 from tide.algorithms.sources import as_sources
 from tide.algorithms.stepping.iteration import Iteration, iterate
-from tide.analysis.algorithm import Algorithm, Outcome, refuse_negative_weights, require
+from tide.analysis.algorithm import Algorithm, Outcome, refuse_extreme_weights, refuse_negative_weights, require
 from tide.analysis.running import run_one
 from tide.analysis.scores import Scores
 from tide.errors import ConvergenceError, InputError
@@ -88,11 +88,11 @@ class PageRank(VertexProgram):
     def bounds(self, view: View) -> tuple[float, float]:
         return 0.0, 1.0
 
-    def precision(self, bulk: BulkSet) -> type:
-        return np.float64 if bulk.weight_range[0] < 1e-25 else super().precision(bulk)
-
     def run(self, bulk: BulkSet, warm: np.ndarray | None) -> Outcome:
-        bulk = bulk.scaled(1 / bulk.weight_range[1]) if self.weight else bulk.unweighted()
+        bulk = bulk if self.weight else bulk.unweighted()
+        least, most = bulk.weight_range
+        refuse_extreme_weights(least, most)  # a rank is divided by its vertex's weight, so a single one can overflow
+        bulk = bulk.scaled(1 / most)
         iteration = iterate(self, bulk, warm)
         self.finish(iteration)
         iteration.state /= np.where(iteration.mass > 0, iteration.mass, 1).astype(iteration.state.dtype)

@@ -108,10 +108,13 @@ class VertexProgram(Algorithm):
         return None
 
     def precision(self, bulk: BulkSet) -> type:
-        """float32 fills one cache line with a vertex's lanes, but has only so many digits."""
+        """float32 fills one cache line with a vertex's lanes, but has only so many digits, and too small a range for
+        some weights."""
         if self.dtype is int:
             return np.int64
         if "id" in self.code.reads or (self.contraction is None and self.max_steps > _STEPS):
+            return np.float64
+        if not _weights_fit_float32(bulk):
             return np.float64
         return np.float32 if self.tol * (1 - (self.contraction or 0.5)) >= 5e-6 else np.float64
 
@@ -203,6 +206,14 @@ class VertexProgram(Algorithm):
                 f"{self.name} does not converge: after {iteration.steps} steps it still changes by "
                 f"{iteration.change:.3g}. If it is just slow, raise {self.name}.max_steps."
             )
+
+
+def _weights_fit_float32(bulk: BulkSet) -> bool:
+    """Whether they leave room for sums and products. Weights of both signs cancel, so they need more digits anyway."""
+    if bulk.weight is None:
+        return True
+    least, most = bulk.weight_range
+    return least >= 1e-25 and most <= 1e25 and not bulk.aggregate.traits.negative
 
 
 def _has_fractions(log: Log) -> bool:

@@ -12,6 +12,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from tide.errors import InputError
+from tide.events.weights import LARGEST_WEIGHT, SMALLEST_WEIGHT, WEIGHT_RULE
 from tide.graph.aggregate import Aggregate, Direction
 from tide.graph.bulk import BulkSet
 from tide.graph.views import View
@@ -137,4 +138,16 @@ def refuse_negative_weights(algorithm: Algorithm, view: View) -> None:
         raise InputError(
             f"{algorithm.name} needs weights that are not negative, but {view.traits.negative}. "
             "Filter those rows with --where, or leave out --weight."
+        )
+
+
+def refuse_extreme_weights(least: float, most: float) -> None:
+    """Refuse a graph that has a positive weight of `least` or less, or of `most` or more, if that is out of range.
+
+    Reading refuses such weights, but a state from before that check may hold them.
+    """
+    if 0 < least < SMALLEST_WEIGHT or most > LARGEST_WEIGHT:
+        raise InputError(
+            f"The stored events have weights of about {most if most > LARGEST_WEIGHT else least:.0e}, but "
+            f"{WEIGHT_RULE}. Start a new state from the source: that run names the rows to mend."
         )

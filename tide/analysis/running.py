@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from tide.analysis.algorithm import Algorithm, reconciled
+from tide.analysis.algorithm import Algorithm, reconciled, refuse_extreme_weights
 from tide.analysis.by_block import run_by_block
 from tide.analysis.by_set import run_by_set
 from tide.analysis.handover import Heading, Run, Sink, Start
@@ -43,6 +43,7 @@ def run(
     names = [algorithm.name for algorithm in algorithms]
     for name in {name for name in names if names.count(name) > 1}:
         raise InputError(f"{name} is asked for twice in one run.")
+    refuse_extreme_weights(least=view.census.weight, most=view.census.mean_weight)
     form = Form(keep, text_ids, samples, view.attributes)
     starts = {a.name: view.inherited[a.lineage] for a in algorithms if a.lineage in view.inherited}
     bound = [a.bind(view, starts[a.name].algorithm if a.name in starts else None) for a in algorithms]

@@ -21,6 +21,7 @@ from tide.events.nesting import Path, flatten
 from tide.events.numbers import parse_numbers
 from tide.events.rows import BadRow, Block, Rows, mid_sentence, shown
 from tide.events.table import OPS, Counts, Op
+from tide.events.weights import LARGEST_WEIGHT, SMALLEST_WEIGHT, WEIGHT_RULE
 
 
 @dataclass(frozen=True)
@@ -208,6 +209,9 @@ class Converter:
         if weights.null_count:
             hint = " (see --decimal)" if is_text(raw) and self.layout.decimal is None else ""
             sieve.reject(flags(weights.is_null()) & adds, raw, f"has the weight {{}}, which is no finite number{hint}")
+        sizes = np.abs(weights.to_numpy(zero_copy_only=False))
+        extreme = (sizes > LARGEST_WEIGHT) | ((sizes > 0) & (sizes < SMALLEST_WEIGHT))
+        sieve.reject(extreme & adds, raw, f"has the weight {{}}, but {WEIGHT_RULE} (rescale or round the column)")
         return weights if adds.all() and not weights.null_count else pc.if_else(adds, weights, 1.0).fill_null(1.0)
 
 
