@@ -1,12 +1,12 @@
 """Kafka as the source, against librdkafka's own test cluster, which speaks the wire protocol on 127.0.0.1."""
 
-import json
 from threading import Event
 
 import pytest
 
 import tide
 from tests.commands import tide_command
+from tests.store.brokers import Cluster, as_json
 from tests.store.feeds import arrivals, contents
 from tests.streams import edge_rows
 from tide.store.inspection import describe_state
@@ -16,28 +16,9 @@ pytestmark = pytest.mark.services
 EVENTS, PARTS = arrivals(4, text=True)
 
 
-class Cluster:
-    def __init__(self):
-        from confluent_kafka import Producer
-
-        self.producer = Producer({"test.mock.num.brokers": 3, "log_level": 3})
-        self.brokers = ",".join(f"{b.host}:{b.port}" for b in self.producer.list_topics(timeout=30).brokers.values())
-        self.url = f"kafka://{self.brokers}/mentions"
-
-    def send(self, values, producer=None, partitions=4):
-        producer = producer or self.producer
-        for i, value in enumerate(values):
-            producer.produce("mentions", value, partition=i % partitions)
-        assert producer.flush(60) == 0
-
-
 @pytest.fixture
 def cluster():
     return Cluster()
-
-
-def as_json(events):
-    return [json.dumps(row) for row in events.to_dict("records")]
 
 
 def as_lines(events):

@@ -1,0 +1,243 @@
+"""States and output folders as version 0.1.0 wrote them, which every later version must carry on from.
+
+Never write them again. If a test here fails, an upgrade would refuse, misread or lose what users have stored.
+"""
+
+import json
+import shutil
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+import pytest
+
+import tide
+from tests.commands import tide_command
+from tests.store.feeds import assert_same_scores, contents, deliver, measure, table
+from tests.store.brokers import Cluster, as_json
+from tests.store.released import CASES, WRITTEN_AT, Case
+from tests.streams import edge_rows
+
+FROZEN = Path(__file__).with_name("format-1") / "with-output"
+ENGINES = ["local", "spark"]
+
+
+def on_both_engines(*cases):
+    return [f"{engine}/{case}" for case in cases for engine in ENGINES]
+
+
+IN_MEMORY = [*on_both_engines("default", "window", "own"), "spark/cut-off"]
+
+
+@dataclass(frozen=True)
+class Copy:
+    """A frozen folder at a path where it may be changed."""
+
+    name: str
+    folder: Path
+
+    @property
+    def case(self) -> Case:
+        return CASES[self.name.partition("/")[2]]
+
+    @property
+    def state(self):
+        return self.folder / "state"
+
+    @property
+    def out(self):
+        return self.folder / "reports"
+
+    def job(self, **more):
+        return self.case.job(**{"state": self.state, "out": self.out} | more)
+
+    def inspected(self):
+        done = tide_command("inspect", "--state", self.state, "--json")
+        assert done.status == 0, done.err
+        return json.loads(done.out)
+
+
+@pytest.fixture
+def copy(request, tmp_path):
+    yield Copy(request.param, shutil.copytree(FROZEN / request.param, tmp_path / "copy"))
+    assert not Path(WRITTEN_AT).exists(), "a run wrote to where the folders used to be"
+
+
+def copies(names):
+    return pytest.mark.parametrize("copy", names, indirect=True)
+
+
+def assert_same_default_katz(found, expected):
+    """All that these tests assume of the values of Katz with its default alpha, given two output folders."""
+    assert_same_scores(table(found, "katz"), table(expected, "katz"))
+    assert measure(found, "katz.alpha") == measure(expected, "katz.alpha")
+
+
+def table_names(out):
+    return sorted(path.name for path in out.iterdir() if path.is_dir() and not path.name.startswith(("_", ".")))
+
+
+def assert_equals_one_run(copy, events):
+    """Every published time, old or new, is that of one run over all the events."""
+    expected = copy.folder.with_name("one-run")
+    copy.case.job(out=expected).run(events)
+    assert table_names(copy.out) == table_names(expected)
+    for name in set(table_names(expected)) - {"summary"}:
+        if name == "katz":
+            assert_same_default_katz(copy.out, expected)
+        else:
+            assert_same_scores(table(copy.out, name), table(expected, name))
+    assert measure(copy.out, "events") == measure(expected, "events")
+
+
+def assert_same_graphs(copy, events, spark=None):
+    job = copy.job()
+    for model in job.models if isinstance(job.models, list) else [job.models]:
+        whole = tide.read(events).graph(model, every=job.every, samples=job.samples)
+        assert edge_rows(tide.open_graph(copy.state, model, spark)) == edge_rows(whole)
+
+
+def assert_carried_on(copy, spark=None):
+    """The third part has been added to the first two, and the report has the times of all three."""
+    events = pd.concat(copy.case.parts)
+    assert_equals_one_run(copy, events)
+    assert_same_graphs(copy, events, spark)
+    assert copy.inspected()["events_read"] == len(events)
+    assert not (copy.out / "_staging").exists()
+
+
+@copies([*IN_MEMORY, *on_both_engines("landing", "kafka")])
+def test_a_state_opens_and_is_left_as_it_is(copy):
+    events = pd.concat(copy.case.parts[:2])
+    facts = copy.inspected()
+    assert (facts["commit"], facts["events_read"], facts["late_events"]) == (2, len(events), 0)
+    assert facts["last_run"]["rows"] == len(copy.case.parts[1])
+    assert_same_graphs(copy, events)
+    assert contents(copy.folder) == contents(FROZEN / copy.name)
+
+
+@copies(IN_MEMORY)
+def test_a_state_carries_on_and_ignores_the_batches_that_it_has_seen(copy):
+    rows = [copy.job().run(part, batch_id=number).record["rows"] for number, part in enumerate(copy.case.parts)]
+    assert rows == [0, 0, len(copy.case.parts[2])]
+    assert_carried_on(copy)
+
+
+@copies(["local/default", "spark/window"])
+def test_a_state_carries_on_on_spark(copy, spark):
+    copy.job().run(copy.case.parts[2], batch_id=2, spark=spark)
+    assert_carried_on(copy, spark)
+
+
+def times_in_report(out):
+    return [moment["time"] for moment in json.loads((out / "_report.json").read_text())["moments"]]
+
+
+@copies([*on_both_engines("default", "window", "own", "landing", "kafka"), "local/stateless"])
+def test_old_times_stay_in_the_tables_and_in_the_report(copy):
+    frozen, (*old, new) = FROZEN / copy.name / "reports", copy.case.parts
+    if copy.state.exists():
+        # The last old time is open, so it is published again. The first is not, as no event here is late.
+        copy.job().run(new[new["time"] == new["time"].max()])
+        kept = 1
+    else:
+        copy.job(state=None, start=3).run(pd.concat([*old, new[new["time"] == 2]]))
+        kept = 2
+    for name in table_names(frozen):
+        was, now = table(frozen, name), table(copy.out, name)
+        times = was["time"].unique()[:kept]
+        was, now = was[was["time"].isin(times)], now[now["time"].isin(times)]
+        pd.testing.assert_frame_equal(now[was.columns], was)
+    before, after = times_in_report(frozen), times_in_report(copy.out)
+    assert len(before) == 2 and after[:-1] == before
+    assert (copy.out / "report.html").read_bytes() != (frozen / "report.html").read_bytes()
+
+
+@copies(["local/stateless"])
+def test_a_folder_without_a_state_takes_a_run_over_more_events(copy):
+    events = pd.concat(copy.case.parts)
+    copy.job(state=None).run(events)
+    assert_equals_one_run(copy, events)
+
+
+@copies(["spark/cut-off"])
+def test_a_run_with_nothing_new_finishes_publishing(copy):
+    (staged,) = (copy.out / "_staging").iterdir()
+    tables = {name: data for name, data in contents(staged).items() if name.endswith(".parquet")}
+    assert len(tables) == 3 and copy.job().run(copy.case.parts[1], batch_id=1).record["rows"] == 0
+    assert tables.items() <= contents(copy.out).items() and not staged.exists()
+    assert times_in_report(copy.out) == [1, 2]
+    assert_equals_one_run(copy, pd.concat(copy.case.parts[:2]))
+
+
+@copies(on_both_engines("default", "window", "own", "landing"))
+def test_the_first_run_starts_warm(copy):
+    if copy.name.endswith("own") and sys.version_info[:2] != (3, 11):
+        pytest.skip("a program's warm state is stored under its bytecode, which was that of Python 3.11")
+    # A window and PageRank with sources have no warm state.
+    algorithm = {"own": "walks", "landing": "pagerank"}.get(Path(copy.name).name, "katz")
+    events = pd.concat(copy.case.parts[:2])
+    aside = pd.DataFrame({"src": ["x"], "dst": ["y"], "time": [events["time"].max()]})  # hardly moves the other scores
+    warm = copy.job().run(aside).latest
+    # A fixed alpha keeps the cold run to the same problem, whatever alpha the state has come to.
+    alphas = {name: value for name, value in warm[0]["summary"].items() if name == "katz.alpha"}
+    cold = copy.case.job(options=copy.case.settings.get("options", {}) | alphas).run(pd.concat([events, aside])).latest
+    steps = {
+        (found["model"], name): (count, expected["summary"][name])
+        for found, expected in zip(warm, cold, strict=True)
+        for name, count in found["summary"].items()
+        if name == f"{algorithm}.iterations" and found["model"].startswith("decay")
+    }
+    assert steps and all(started_warm < started_cold for started_warm, started_cold in steps.values()), steps
+
+
+def as_if_written_here(copy):
+    """Make the copy's record of files name its own landing folder, as after an upgrade in place."""
+    (record,), (manifest,) = copy.state.glob("data/*/consumed.parquet"), copy.state.glob("manifests/*")
+    files = pq.read_table(record)
+    paths = pc.replace_substring(files["path"], f"{WRITTEN_AT}/{copy.name}", str(copy.folder.resolve()))
+    files = files.set_column(files.schema.get_field_index("path"), "path", paths.cast(pa.string()))
+    pq.write_table(files, record, write_page_checksum=True)
+    stored = json.loads(manifest.read_text())
+    stored["sizes"][stored["consumed"]] = record.stat().st_size
+    manifest.write_text(json.dumps(stored))
+
+
+@copies(on_both_engines("landing"))
+@pytest.mark.parametrize("old_files", ["in place", "deleted"])
+def test_only_the_new_landing_file_is_read(copy, old_files):
+    landing = copy.folder / "landing"
+    as_if_written_here(copy) if old_files == "in place" else shutil.rmtree(landing)
+    deliver(landing, "2.csv", copy.case.parts[2])
+    assert [copy.job().run(landing).record["rows"] for _ in range(2)] == [len(copy.case.parts[2]), 0]
+    assert_carried_on(copy)
+
+
+@copies(on_both_engines("landing"))
+def test_landing_files_that_have_moved_do_not_count_again(copy):
+    """They are either known by their rows, or refused until they are marked as read."""
+    landing = copy.folder / "landing"
+    old = sorted(landing.iterdir())
+    deliver(landing, "2.csv", copy.case.parts[2])
+    before = contents(copy.folder)
+    try:
+        copy.job().run(landing)
+    except tide.InputError as refusal:
+        assert "--mark-read" in str(refusal) and contents(copy.folder) == before
+        copy.job(mark_read=old).run(landing)
+    assert_carried_on(copy)
+
+
+@pytest.mark.services
+@copies(on_both_engines("kafka"))
+def test_a_topic_is_read_from_the_stored_offsets(copy):
+    cluster = Cluster()
+    assert copy.inspected()["offsets"] == {"mentions": {"0": 21, "1": 21, "2": 20, "3": 20}}
+    for part in copy.case.parts:
+        cluster.send(as_json(part))
+    assert [copy.job().run(cluster.url).record["rows"] for _ in range(2)] == [len(copy.case.parts[2]), 0]
+    assert_carried_on(copy)
