@@ -156,6 +156,7 @@ def test_what_killed_runs_left_long_ago_is_removed_even_if_this_run_fails(starte
 
 def test_an_overwrite_that_is_cut_off_never_mixes_two_settings(started, monkeypatch):
     job, landing = dataclasses.replace(job_in(started / "start"), keep=2, overwrite=True), started / "landing"
+    job = dataclasses.replace(job, options={"pagerank.damping": 0.5})
     publish = Output.publish
 
     def cut_off(output, name):

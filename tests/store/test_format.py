@@ -51,6 +51,6 @@ def test_equal_events_still_go_to_the_partitions_that_format_1_has_them_in(spark
 
 def test_a_later_format_is_refused(tmp_path):
     (manifest,) = shutil.copytree(STATES / "local", tmp_path / "state").glob("manifests/*")
-    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format": 2}))
-    with pytest.raises(tide.InputError, match="format 2"):
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format": 99}))
+    with pytest.raises(tide.InputError, match="format 99"):
         open_graph(tmp_path / "state")

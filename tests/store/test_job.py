@@ -58,7 +58,7 @@ def test_models_with_different_columns_are_one_table(tmp_path):
 def test_a_rerun_replaces_just_its_own_times(tmp_path):
     job = {"every": 1, "models": tide.Snapshot(), "analyze": "degree", "out": tmp_path}
     tide.Job(**job).run({"src": [1, 1, 1], "dst": [2, 2, 2], "time": [0, 1, 2]})
-    tide.Job(**job, start=3, end=4).run({"src": ["a", "a"], "dst": ["b", "b"], "time": [2, 3]})
+    tide.Job(**job, start=3, end=4, replace_history=True).run({"src": ["a", "a"], "dst": ["b", "b"], "time": [2, 3]})
     top = table(tmp_path).query("rank == 1")
     assert top[["time", "vertex", "mean"]].values.tolist() == [[1, "2", 1], [2, "2", 2], [3, "b", 1], [4, "b", 2]]
 
@@ -69,7 +69,6 @@ def test_a_rerun_replaces_just_its_own_times(tmp_path):
         (["--seed", 1], "seed was 0 and is now 1"),
         (["--set", "degree.direction=out"], "degree.direction was in and is now out"),
         (["--no-self-loops"], "no-self-loops was False and is now True"),
-        (["--analyze", "expected_degree"], "analyze was degree and is now degree, expected_degree"),
     ],
 )
 def test_other_settings_need_overwrite(source, tmp_path, change, named):
@@ -80,6 +79,7 @@ def test_other_settings_need_overwrite(source, tmp_path, change, named):
     before, command = contents(out), [*command, *change, "--at", "2026-01-02"]
     done = tide_command(*command)
     assert done.status == 2 and named in done.err and contents(out) == before
+    assert "deletes 3 published times of degree, summary, from 2026-01-01T21:00" in done.err
     assert tide_command(*command, "--overwrite").status == 0
     assert table(out)["time"].nunique() == 1 and (out / "notes.txt").read_text() == "mine"
 

@@ -17,8 +17,8 @@ import pytest
 
 import tide
 from tests.commands import tide_command
-from tests.store.feeds import assert_same_scores, contents, deliver, measure, table
 from tests.store.brokers import Cluster, as_json
+from tests.store.feeds import assert_same_scores, contents, deliver, measure, table
 from tests.store.released import CASES, WRITTEN_AT, Case
 from tests.streams import edge_rows
 

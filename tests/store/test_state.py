@@ -127,11 +127,21 @@ def test_with_to_later_events_wait(tmp_path):
     events, job = random_events(), job_in(tmp_path, end=5)
     job.run(events, batch_id=0)
     assert max(measure(job.out, "events")) == 5
-    with pytest.raises(tide.InputError, match="cannot go back"):
-        dataclasses.replace(job, end=4).run(events, batch_id=0)
     dataclasses.replace(job, end=None).run(events, batch_id=0)
     job_in(tmp_path / "once", state=None).run(events)
     pd.testing.assert_frame_equal(table(job.out), table(tmp_path / "once/out"))
+
+
+@pytest.mark.parametrize("first_to", [None, 12])
+def test_an_earlier_to_leaves_the_state_where_it_is_and_loses_nothing(tmp_path, first_to):
+    events, job = random_events(), job_in(tmp_path, end=first_to)
+    job.run(events, batch_id=0)
+    before, cleared = contents(job.out / "degree"), dataclasses.replace(job, end=4)
+    assert cleared.run(events, batch_id=0).record["times_published"] == 0
+    assert cleared.run(at(12), batch_id=1).record["last_time"] in (None, "12")
+    assert contents(job.out / "degree") == before and describe_state(job.state)["time"] == "12"
+    dataclasses.replace(job, end=13).run(events, batch_id=0)
+    assert measure(job.out, "events")[13] == len(events) + 1
 
 
 def test_an_event_dated_2099_waits_and_ages_nothing(tmp_path):

@@ -46,6 +46,9 @@ class Writing:
     out: Annotated[str | None, Option(metavar="DIR", help="Write the tables of every batch, and report.html.")] = None
     keep: Annotated[int | None, Option(metavar="K", help="Write only the top K of each time.")] = None
     overwrite: Annotated[bool, Option("--overwrite", help="Replace tables that have other settings.")] = False
+    replace_history: Annotated[
+        bool, Option("--replace-history", help="Publish times again although the input lacks events that they had.")
+    ] = False
     csv: Annotated[str | None, Option(metavar="FILE", help="Also write this run's results as one CSV file.")] = None
 
 

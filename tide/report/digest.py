@@ -26,6 +26,9 @@ OLDER_TIMES = 128  # at most so many earlier ones keep their measures
 STRUCTURAL = ("components", "strong_components", "communities")
 _RELATIVE = ("distance", "spread")  # these rank by nearness to the sources, so they lead a page only if alone
 _FORMAT = 1
+_KEYS = ("every", "timezone", "look_back", "names", "health", "source", "simulated")
+_MOMENT_KEYS = ("time", "complete", "measures", "rankings")
+_FRONT_KEYS = ("time", "models", "tables", "rankings", "ties", "directed", "ascending")
 
 
 class Row(NamedTuple):
@@ -132,36 +135,45 @@ class Digest:
         """The main one: the first that ranks vertices."""
         return next(iter(self.front.tables[self.model]), None)
 
-    def after(self, previous: Digest | None) -> Digest:
-        """With the times of earlier runs. This run's times replace theirs, and the newer front stands."""
+    def after(self, previous: Digest | None, ends: bool = False) -> Digest:
+        """With the times of earlier runs, which this run's replace. If it `ends` the history, later ones go.
+
+        The newer front stands, with the name of the input and the facts of the run that it came from.
+        """
         if previous is None or (previous.clock, previous.model) != (self.clock, self.model):
             return self
-        by_time = {moment.time: moment for moment in (*previous.moments, *self.moments)}
+        earlier = [moment for moment in previous.moments if not ends or moment.time <= self.front.time]
+        by_time = {moment.time: moment for moment in (*earlier, *self.moments)}
         times = _kept(sorted(by_time), self.clock)
         moments = [replace(by_time[time], rankings={}) for time in times[:-RANKED_TIMES]]
         moments += [by_time[time] for time in times[-RANKED_TIMES:]]
-        front = self.front if self.front.time >= previous.front.time else previous.front
+        newer = self if ends or self.front.time >= previous.front.time else previous
+        front = newer.front
         used = {vertex for moment in moments for ranking in moment.rankings.values() for vertex in ranking}
         used |= {vertex for ranking in front.rankings.values() for vertex in ranking}
         used |= {row.vertex for tables in front.tables.values() for rows in tables.values() for row in rows}
         names = {vertex: name for vertex, name in (previous.names | self.names).items() if vertex in used}
-        return replace(self, moments=moments, front=front, names=names)
+        return replace(newer, moments=moments, names=names)
 
     def to_json(self) -> str:
-        nested = {"moments": [vars(moment) for moment in self.moments], "front": vars(self.front)}
-        return json.dumps({"format": _FORMAT} | vars(self) | nested, separators=(",", ":"), default=str)
+        """`_report.json`. Its keys are spelt out, so that a change to these classes cannot change it."""
+        moments = [{key: getattr(moment, key) for key in _MOMENT_KEYS} for moment in self.moments]
+        front = {key: getattr(self.front, key) for key in _FRONT_KEYS}
+        record = {"format": _FORMAT, "moments": moments, "front": front} | {key: getattr(self, key) for key in _KEYS}
+        return json.dumps(record, separators=(",", ":"), default=str)
 
     @classmethod
     def from_json(cls, text: str | bytes) -> Digest:
         try:
-            fields = json.loads(text)
-            if (found := fields.pop("format")) != _FORMAT:
-                raise ValueError(f"it has format {found}, and this version of Tide reads format {_FORMAT}")
-            front = fields["front"]
+            record = json.loads(text)
+            if record["format"] != _FORMAT:
+                raise ValueError(f"it has format {record['format']}, and this version of Tide reads format {_FORMAT}")
+            front = {key: record["front"][key] for key in _FRONT_KEYS}
             front["ties"] = list(map(tuple, front["ties"]))
             for tables in front["tables"].values():
                 tables.update({name: [Row(*row) for row in rows] for name, rows in tables.items()})
-            return cls(**fields | {"front": Front(**front), "moments": [Moment(**m) for m in fields["moments"]]})
+            moments = [Moment(**{key: moment[key] for key in _MOMENT_KEYS}) for moment in record["moments"]]
+            return cls(moments=moments, front=Front(**front), **{key: record[key] for key in _KEYS})
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise InputError(f"The stored digest of the report cannot be read: {error}.") from None
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import time as wall
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from tide.engines import Engine, Parts, engine_for
@@ -16,7 +16,7 @@ from tide.graph.log import Log, extend_logs
 from tide.graph.sampling import Sampling
 from tide.graph.stream import Events
 from tide.graph.timeline import Census, now, surveyed
-from tide.graph.views import History, joint_traits
+from tide.graph.views import History, View, joint_traits
 from tide.models.clock import EARLIEST, LATEST
 from tide.notices import notice
 from tide.store.catalog import from_catalog
@@ -28,6 +28,7 @@ from tide.store.ledger import Ledger
 from tide.store.logs import load_logs, save_logs
 from tide.store.manifest import Manifest
 from tide.store.output import Output
+from tide.store.records import traits_record
 from tide.store.reporting import Report
 from tide.store.result import Result
 from tide.store.schedule import Schedule
@@ -55,17 +56,16 @@ class Increment:
 
     def run(self) -> tuple[Result, Manifest]:
         job, ledger = self.job, Ledger.at(self.job.state, self.source.spark)
-        schedule = Schedule.of(self.samplings, job.start, job.end, job.lateness)
         before = ledger.latest()
         if before.partitions:
             self._refuse_changes(ledger, before)
-        schedule.check(before)
+        schedule = Schedule.of(self.samplings, job.start, job.end, job.lateness).from_state(before)
         with ledger.guard(before.number):
             ledger.verify(before)
             self._finish(ledger, before)
         before = self._fenced(ledger, before)
         attempt = ledger.attempt(before)
-        report = Report(job, self.samplings, self.source, f"{before.name}-{attempt}")
+        report = Report(job, self.samplings, self.source, f"{before.name}-{attempt}", before)
         with ledger.guard(before.number), report.staging(), _attempting(ledger, attempt):
             intake = self._intake(ledger, before, schedule)
             still = intake.table is None and schedule.stands_still(before, now(schedule.clock))
@@ -88,13 +88,17 @@ class Increment:
             report.discard()
             raise
         self._finish(ledger, after)
+        report.write_csv(result)
         return result, after
 
     def _wanted_from(self, before: Manifest, report: Report) -> int:
         """The first time to report although it has not changed: for a new folder, or for more than was kept to show."""
-        if report.output:
-            return before.floor if report.starts_folder else LATEST
-        return before.time if report.shown != before.shown or self.job.csv is not None else LATEST
+        if report.starts_folder:
+            return before.floor
+        if report.shows_more_than(before.shown):
+            return before.time
+        reprinted = self.job.csv is not None or before.shown["analyze"].keys() != report.shown["analyze"].keys()
+        return before.time if reprinted and not report.output else LATEST
 
     def _fenced(self, ledger: Ledger, before: Manifest) -> Manifest:
         again = ledger.fenced(before)
@@ -142,7 +146,8 @@ class Increment:
         if first <= after.time and before.out and self.job.out is None:
             where = before.out.removeprefix("file:")
             raise InputError(f"This state publishes to {where}. Give --out, or its next batches would go unreported.")
-        views, reported, first = [], {}, min(first, self._wanted_from(before, report))
+        views: list[View] = []
+        reported, first = {}, min(first, self._wanted_from(before, report))
         for sampling in self.samplings:
             sampling, label = schedule.waiting(sampling, after, census.now), sampling.model.label
             if self.job.out is None and self.job.start is None:
@@ -156,6 +161,8 @@ class Increment:
                     logs, census, sampling, tuple(times), traits, report.attributes, start, plan=self.job.plan
                 )
                 views.append(view)
+        views = report.fitted(views)
+        logs = views[0].logs if views else logs
         rows = int(census.counts.sum()) - before.held
         health = self._health(after, intake, rows, late) | {"waiting_rows": census.waiting}
         result = report.stage(views, health, {"late": after.late})
@@ -168,7 +175,7 @@ class Increment:
             after,
             settings=graph_settings(self.samplings, traits, self.source.reading),
             models={sampling.model.label: model_recipe(sampling.model) for sampling in self.samplings},
-            traits=asdict(traits),
+            traits=traits_record(traits),
             sizes=before.sizes | sizes | more,
             partitions=partitions,
             warm=warm,
@@ -231,7 +238,7 @@ class Increment:
         settings = graph_settings(self.samplings, given.traits if isinstance(given, Events) else traits, reading)
         if changes := differences(before.settings, settings):
             raise InputError(
-                f"The state in {ledger.root} cannot change its settings: {changes}. "
+                f"The state in {ledger.root} cannot change its settings: {'; '.join(changes)}. "
                 "Use the earlier ones, or start a new state in another folder."
             )
 

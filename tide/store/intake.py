@@ -9,6 +9,7 @@ from typing import Any
 from tide.errors import InputError
 from tide.events.table import EventTable
 from tide.store.consumed import Consumed
+from tide.store.records import layout_record
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class Intake:
         counts = table.counts
         health = {"files": files, "skipped_rows": counts.empty + counts.bad}
         health |= {"filtered_rows": counts.filtered + counts.self_loops}
-        progress = {} if table.layout is None else {"reading": table.layout.to_dict()}
+        progress = {} if table.layout is None else {"reading": layout_record(table.layout)}
         return cls(table if counts.events or any(table.parts.map(len).collect()) else None, progress, health)
 
     def having(self, **progress: Any) -> Intake:

@@ -73,6 +73,7 @@ class Job:
     skip_lost_offsets: bool = False
     kafka: Mapping[str, Any] = field(default_factory=dict, repr=False)
     simulated: bool = False  # labels the report
+    replace_history: bool = False
 
     def run(self, source: Any, *, spark: Any = None, batch_id: int | str | None = None, **reading: Any) -> Result:
         """Run on anything that `tide.read` takes, with its options, or on `Events`.
@@ -88,8 +89,9 @@ class Job:
         events, health = _everything(source)
         report.prepare(events.traits, events.attributes)
         with report.staging():
-            result = report.stage([self._view(events, sampling) for sampling in samplings], health)
+            result = report.stage(report.fitted([self._view(events, sampling) for sampling in samplings]), health)
         report.publish()
+        report.write_csv(result)
         return result
 
     def follow(
@@ -194,8 +196,10 @@ class Job:
             spark = source.sparkSession
         engine_for(spark)  # which refuses Spark Connect
         found = Source(source, session_for([*names_of(source), self.out, self.state], spark), reading, self.kafka)
-        found.refuse_inside("--out", self.out)
-        found.refuse_inside("--state", self.state)
+        found.reads.folder(
+            self.out, "--out", ["run.json", "report.html", "summary/1.parquet", "summary/date=1/1.parquet"]
+        )
+        found.reads.folder(self.state, "--state", ["state.json", "manifests/1.json", "data/1/events.parquet"])
         return found
 
 

@@ -18,11 +18,12 @@ from typing import Any
 from zlib import crc32
 
 from tide.engines import Parts
-from tide.errors import InputError, StateBusyError
+from tide.errors import StateBusyError
 from tide.files.base import Entry, Files, Named, damaged
 from tide.files.locating import locate
-from tide.store.manifest import FORMAT, Manifest
+from tide.store.manifest import Manifest
 from tide.store.output import ABANDONED_AFTER
+from tide.store.records import manifest_from, manifest_record
 
 
 @dataclass(frozen=True)
@@ -50,15 +51,7 @@ class Ledger:
             return Manifest(name=f"{crc32(self.root.encode()):08x}")
         path = self._manifest(number)
         with self.guard(number):
-            stored = self.files.read_json(path)
-            if not isinstance(stored, dict) or "format" not in stored:
-                raise damaged(path, "it is no manifest")
-        if stored["format"] != FORMAT:
-            raise InputError(f"{path} has format {stored['format']}, and this Tide reads format {FORMAT}: upgrade it.")
-        stored.setdefault("topics", {})
-        if stored.keys() != vars(Manifest()).keys():
-            raise damaged(path, "its fields are not those of its format")
-        return Manifest(**stored)
+            return manifest_from(self.files.read_json(path), path)
 
     def verify(self, manifest: Manifest) -> None:
         """Refuse a state that lacks a file or a part of one. Checksums are checked as pages are read."""
@@ -98,7 +91,7 @@ class Ledger:
         The order matters. `clean` removes drafts before it removes manifests, so a run that stalls after this check
         has lost its draft by the time that its number is free again.
         """
-        self.files.write_json(f"{self.data}/{attempt}/manifest.json", vars(manifest))
+        self.files.write_json(f"{self.data}/{attempt}/manifest.json", manifest_record(manifest))
         if self._last_number() != manifest.number - 1:
             raise self._busy()
 

@@ -7,14 +7,12 @@ from typing import Any
 
 from tide.models.clock import EARLIEST, LATEST
 
-FORMAT = 1
-
 
 @dataclass(frozen=True)
 class Manifest:
     """All of it is JSON. Times are the clock's integers, and files are named from the state's `data` folder."""
 
-    format: int = FORMAT
+    format: int | None = None  # that it was read in; `tide.store.records` says what is stored
     number: int = 0  # of the commit; 0 before the first
     name: str = ""  # tells what this state stages from what others do in the same output folder
     settings: dict[str, Any] = field(default_factory=dict)
@@ -24,7 +22,7 @@ class Manifest:
 
     # The graph.
     partitions: list[dict[str, Any]] = field(default_factory=list)
-    warm: dict[str, dict[str, Any]] = field(default_factory=dict)  # by model, then by lineage
+    warm: dict[str, dict[str, Any]] = field(default_factory=dict)  # by model, then by algorithm
 
     # Where the clock stands.
     time: int = EARLIEST  # the last that was reported
@@ -36,6 +34,7 @@ class Manifest:
     tail: list[list[int]] = field(default_factory=list)  # each batch from the one that ends at `floor`, with its count
     reported: dict[str, list[int]] = field(default_factory=dict)  # by model, the times from `floor` on
     late: int = 0  # events so far
+    pace: dict[str, Any] = field(default_factory=dict)  # the recent batches, and the rows that wait far beyond them
 
     # What has been read.
     reading: dict[str, Any] | None = None  # how the first input was, so that later input is read alike

@@ -6,12 +6,9 @@ import re
 import time
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
 
-from tide.errors import InputError
 from tide.files.base import Files, damaged
 from tide.files.paths import is_remote
-from tide.store.settings import differences
 
 ABANDONED_AFTER = 24 * 3600  # seconds
 
@@ -32,37 +29,26 @@ class Output:
     def staging(self, name: str) -> str:
         return f"{self.root}/_staging/{name}"
 
-    def displaced(self, settings: dict[str, Any], overwrite: bool, afresh: bool) -> list[str] | None:
-        """The tables that must go before a run with these settings publishes, or None if it adds to them.
+    def seal(
+        self,
+        name: str,
+        tables: list[str],
+        pages: dict[str, str],
+        displaced: list[str],
+        removed: list[str],
+        starts_table: bool,
+    ) -> None:
+        """Stage the `pages`, among which is `run.json`, and the plan of what `publish` does.
 
-        With `overwrite` and `afresh` they go even if their settings are the same.
+        The `displaced` tables and the `removed` files go before any staged file moves in.
         """
-        before = self.files.read_json(f"{self.root}/run.json")
-        if before is not None and not (isinstance(before, dict) and "analyze" in before.get("settings", ())):
-            raise InputError(f"{self.root}/run.json was not written by Tide: give --out another folder.")
-        ours = [] if before is None else [*before["settings"]["analyze"], "summary"]
-        for table in sorted({*settings["analyze"], "summary"} - set(ours)):
-            if self.files.entries(f"{self.root}/{table}"):
-                raise InputError(f"{self.root}/{table} has files that Tide did not write: give --out another folder.")
-        changes = "" if before is None else differences(before["settings"], settings)
-        if changes and not overwrite:
-            raise InputError(
-                f"{self.root} was written with other settings: {changes}. "
-                "Give --out another folder, or add --overwrite to replace all its tables."
-            )
-        if before is not None and not changes and not (overwrite and afresh):
-            return None
-        return [table for table in ours if "/" not in table and self.files.entries(f"{self.root}/{table}")]
-
-    def seal(self, name: str, tables: list[str], pages: dict[str, str], displaced: list[str] | None) -> None:
-        """Stage the `pages`, among which is `run.json`, and the plan of what `publish` does."""
         folder, moves = self.staging(name), [(file, file) for file in (*tables, *pages)]
         for file, text in pages.items():
             self.files.write(f"{folder}/{file}", text.encode())
-        if displaced is not None:  # no table is ever there without the record of its settings
+        if starts_table:  # no table is ever there without the record of its settings
             self.files.write(f"{folder}/first.json", pages["run.json"].encode())
             moves.insert(0, ("first.json", "run.json"))
-        self.files.write_json(f"{folder}/plan.json", {"displaced": displaced or [], "moves": moves})
+        self.files.write_json(f"{folder}/plan.json", {"displaced": displaced, "removed": removed, "moves": moves})
 
     def publish(self, name: str) -> None:
         """Do what is left of a sealed plan."""
@@ -73,6 +59,10 @@ class Output:
         for table in plan["displaced"]:
             with suppress(FileExistsError, FileNotFoundError):
                 self.files.claim(f"{self.root}/{table}", f"{folder}/displaced-{table}")
+        for file in plan.get("removed", ()):  # which a plan of the first format does not have
+            self.files.remove(f"{self.root}/{file}")
+            if (day := file.rpartition("/")[0]).count("/"):
+                self.files.prune(f"{self.root}/{day}")
         for staged, target in plan["moves"]:
             try:
                 self.files.replace(f"{folder}/{staged}", f"{self.root}/{target}")

@@ -17,6 +17,7 @@ from tide.graph.views import end_time
 from tide.models import Clock
 from tide.models.clock import EARLIEST, LATEST
 from tide.models.lengths import Length
+from tide.notices import notice
 from tide.store.manifest import Manifest
 
 
@@ -28,6 +29,7 @@ class Schedule:
     start: int | None
     end: int | None
     lateness: Length | int
+    passed: bool = False  # whether the state was beyond `--to`, so that `end` is its own time
 
     @classmethod
     def of(cls, samplings: list[Sampling], start: Any, end: Any, lateness: Any) -> Schedule:
@@ -50,15 +52,21 @@ class Schedule:
         """The time from which graphs can still be made: the start of the batch that ends at `floor`."""
         return self.clock.start(self.clock.batch(floor - 1))
 
-    def check(self, before: Manifest) -> None:
-        if self.end is not None and self.end < before.time:
-            raise InputError(
-                f"The state is at {self.clock.show(before.time)}, and cannot go back to --to "
-                f"{self.clock.show(self.end)}. To report earlier times again, run without --state."
-            )
+    def from_state(self, before: Manifest) -> Schedule:
+        """A state cannot go back, so with an earlier `--to`, as when a scheduler repeats a task, it stays put."""
+        if self.end is None or self.end >= before.time:
+            return self
+        show = self.clock.show
+        notice(
+            f"The state is past --to {show(self.end)}, and stays at {show(before.time)}. "
+            "To report earlier times again, run without --state."
+        )
+        return replace(self, end=before.time, passed=True)
 
     def stands_still(self, before: Manifest, present: int) -> bool:
         """Whether a run that reads nothing new has nothing to report."""
+        if self.passed:
+            return True
         if before.due < present and before.due != LATEST:
             return False
         return before.newest < before.time if self.end is None else self.end <= before.reached
@@ -77,7 +85,7 @@ class Schedule:
             before,
             time=time,
             floor=floor,
-            reached=before.reached if self.end is None else time,
+            reached=before.reached if self.end is None or self.passed else time,
             newest=census.newest,
             due=min(logs.map(partial(_first_from, census.now)).collect()) if census.waiting else LATEST,
             tail=np.column_stack([census.batches[tail], census.counts[tail]]).tolist(),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import MISSING, fields
 from numbers import Integral, Real
 from typing import Any
 
@@ -41,7 +42,8 @@ def model_recipe(model: Model) -> dict[str, Any]:
     """What makes a model again. A function cannot be stored, so some of its values stand for it."""
     if isinstance(model, Decay) and model.function:
         return {"chances": [float(f"{chance:.12g}") for chance in model.chance(_AGES, Clock.of(1))]}
-    return {name: plain(value) for name, value in vars(model).items() if value is not None}
+    parameters = {name: getattr(model, name, None) for name in ("p", "half_life", "power", "table", "length")}
+    return {name: plain(value) for name, value in parameters.items() if value is not None}
 
 
 def model_from(recipe: dict[str, Any]) -> Model:
@@ -54,20 +56,43 @@ def model_from(recipe: dict[str, Any]) -> Model:
     return Decay(**recipe) if recipe else Snapshot()
 
 
-def algorithm_settings(algorithms: Sequence[Algorithm]) -> dict[str, Any]:
-    return {algorithm.name: plain(vars(algorithm)) for algorithm in algorithms}
+def algorithm_settings(algorithm: Algorithm) -> dict[str, Any]:
+    """An algorithm's options, by the names that `--set` takes."""
+    return {option.name: _option(getattr(algorithm, option.name)) for option in fields(algorithm)}
 
 
-def differences(old: Mapping[str, Any], new: Mapping[str, Any], prefix: str = "") -> str:
-    """Each setting that differs, with both its values."""
+def _option(value: object) -> Any:
+    return {"name": value.name} | algorithm_settings(value) if isinstance(value, Algorithm) else plain(value)
+
+
+def changed_options(stored: Mapping[str, Any], algorithm: Algorithm, prefix: str = "") -> list[str]:
+    """How an algorithm's options differ from its `stored` settings, in words.
+
+    An option that is newer than those settings had its default then, and one that no longer exists is passed over.
+    """
+    prefix, found = prefix or algorithm.name, []
+    for option in fields(algorithm):
+        value, name = getattr(algorithm, option.name), f"{prefix}.{option.name}"
+        was = stored.get(option.name, _option(value if option.default is MISSING else option.default))
+        if not (isinstance(value, Algorithm) and isinstance(was, dict)):
+            found += differences({name: was}, {name: _option(value)})
+        elif was.get("name", value.name) != value.name:
+            found += differences({name: was["name"]}, {name: value.name})
+        else:
+            found += changed_options(was, value, name)
+    return found
+
+
+def differences(old: Mapping[str, Any], new: Mapping[str, Any], prefix: str = "") -> list[str]:
+    """Each setting that differs, in words, with both its values. One that is missing counts as not set."""
     found = []
     for name in dict.fromkeys([*old, *new]):
         was, now = old.get(name), new.get(name)
-        if isinstance(was, dict) and isinstance(now, dict) and (name != "analyze" or was.keys() == now.keys()):
-            found.append(differences(was, now, "" if name == "analyze" else f"{name}."))
+        if isinstance(was, dict) and isinstance(now, dict):
+            found += differences(was, now, f"{name}.")
         elif was != now:
             found.append(f"{prefix}{name} was {_shown(was)} and is now {_shown(now)}")
-    return "; ".join(filter(None, found))
+    return found
 
 
 def plain(value: Any) -> Any:

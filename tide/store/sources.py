@@ -12,8 +12,8 @@ from typing import Any
 from tide.errors import InputError
 from tide.events.attributes import read_attributes
 from tide.events.table import EventTable
-from tide.files.locating import locate
-from tide.files.paths import is_finished
+from tide.files.paths import is_remote
+from tide.files.writing import Reads
 from tide.graph.attributes import Attributes
 from tide.graph.stream import Events, read
 
@@ -51,21 +51,19 @@ class Source:
         first = first if ":" in first or "*" in first else os.path.basename(os.path.abspath(first))
         return first + (f" and {len(names) - 1:,} more" if len(names) > 1 else "")
 
-    def refuse_inside(self, option: str, path: Any) -> None:
-        """What a run writes inside its input, the next would read as events."""
-        if path is None or self.kind != "files":
-            return
-        root = locate(path, self.spark)[1]
-        for name in names_of(self.given):
-            folder = "?" if name.startswith("http") else locate(name, self.spark)[1].rstrip("/")
-            if f"{root}/".startswith(f"{folder}/") and all(map(is_finished, root[len(folder) :].split("/"))):
-                raise InputError(f"{option} {path} is inside the input {name}, so it would be read as events.")
+    @property
+    def reads(self) -> Reads:
+        """The paths that the job reads, and so may not write to."""
+        return Reads.of(self.given, self.reading.get("attributes"), spark=self.spark)
 
     def attributes(self) -> Attributes | None:
         if isinstance(self.given, Events):
             return self.given.attributes
         table = self.reading.get("attributes")
-        return None if table is None else Attributes.of(read_attributes(table))
+        if table is None:
+            return None
+        spark = self.spark if any(map(is_remote, names_of(table))) else None  # any other path is the driver's
+        return Attributes.of(read_attributes(table, spark=spark, encoding=self.reading.get("encoding") or "utf-8"))
 
     def read(self, what: Any, layout: dict[str, Any] | None = None) -> EventTable:
         """Read some of the source, in the `layout` of what came before."""

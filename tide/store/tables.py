@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
 from functools import cache, partial
 from itertools import groupby
 from threading import Lock
@@ -25,18 +24,10 @@ from tide.files.parquet import from_parquet, to_parquet
 from tide.graph.views import View
 from tide.models import Clock
 from tide.results.blocks import Measure, Ranked, head, ranked_in, summary_table
+from tide.store.published import file_name
 
 Results = dict[str, dict[str, Scores]]  # by model, then by algorithm
 _EDGES_A_TASK = 8_000_000  # bounds the rows that one writing task holds
-
-
-def file_name(table: str, clock: Clock, time: int) -> str:
-    """Names sort as their times do, and have no colon, which HDFS refuses."""
-    moment = clock.value(time)
-    if not isinstance(moment, datetime):
-        return f"{table}/{time:012d}.parquet"
-    fraction = f".{moment.microsecond:06d}" if moment.microsecond else ""
-    return f"{table}/date={moment.date()}/{moment.astimezone(UTC):%Y%m%dT%H%M%S}Z{fraction}.parquet"
 
 
 def measures_of(scores: dict[str, Scores]) -> list[Measure]:

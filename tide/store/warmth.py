@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from tide.algorithms.program import VertexProgram
 from tide.analysis.algorithm import Algorithm
 from tide.analysis.handover import Start
 from tide.analysis.warm import Warm
@@ -17,7 +18,7 @@ from tide.files.parquet import packed, unpacked
 from tide.graph.views import View
 from tide.kernels.lanes import LANES
 from tide.store.ledger import Ledger
-from tide.store.settings import plain
+from tide.store.settings import algorithm_settings, changed_options, plain
 
 
 def save_warm(
@@ -32,10 +33,11 @@ def save_warm(
         for blocks in dict.fromkeys(start.blocks for start in starts):
             mine = {s.algorithm.name: prefix for s, prefix in zip(starts, prefixes, strict=True) if s.blocks is blocks}
             sizes |= ledger.write(attempt, blocks.map_parts(partial(_tables, mine)))
-        entries = {lineage: entry | {"files": []} for lineage, entry in before.get(view.model.label, {}).items()}
+        entries = {name: entry | {"files": []} for name, entry in before.get(view.model.label, {}).items()}
         for asked, start, prefix in zip(algorithms, starts, prefixes, strict=True):
             files = sorted(name for name in sizes if name.startswith(f"{prefix}-"))
-            entries[_named(asked)] = {"options": start.algorithm.chosen, "files": files}
+            made_by = {"settings": algorithm_settings(asked), "code": _code(asked)}
+            entries[asked.name] = made_by | {"chosen": start.algorithm.chosen, "files": files}
         warm[view.model.label] = entries
     return warm, sizes
 
@@ -44,7 +46,7 @@ def load_warm(
     ledger: Ledger, entries: dict[str, Any], algorithms: Sequence[Algorithm], engine: Engine, sets: int
 ) -> dict[Hashable, Start]:
     """What a view inherits from one model's entries. The files are read where and when the algorithms start."""
-    known = [(algorithm, entries[_named(algorithm)]) for algorithm in algorithms if _named(algorithm) in entries]
+    known = [(a, entries[a.name]) for a in algorithms if a.name in entries and _suits(entries[a.name], a)]
     owners = {name: algorithm.name for algorithm, entry in known for name in entry["files"]}
     # Under the plan by block a set is in many files, and may be too large for one task.
     routed = len(owners) <= sets * len(set(owners.values()))
@@ -61,11 +63,22 @@ def load_warm(
             yield Warm(owners[name], index, keys, unpacked(table["state"], dtype, LANES))
 
     blocks = ledger.files.read_tables(engine, ledger.data, groups).map_parts(states)
-    return {a.lineage: Start(a.choosing(entry["options"]), blocks, routed) for a, entry in known}
+    return {a.lineage: Start(a.choosing(entry["chosen"]), blocks, routed) for a, entry in known}
 
 
-def _named(algorithm: Algorithm) -> str:
-    return str(plain(algorithm.lineage))
+def _suits(entry: dict[str, Any], algorithm: Algorithm) -> bool:
+    """Whether an algorithm may start from a stored entry. Another tolerance only moves where it stops."""
+    settings = entry["settings"] | {"tol": getattr(algorithm, "tol", None)}
+    return entry["code"] == _code(algorithm) and not changed_options(settings, algorithm)
+
+
+def _code(algorithm: Algorithm) -> list[Any] | None:
+    """What tells one version of a user's program from another. A built-in one is known by its name."""
+    if not isinstance(algorithm, VertexProgram) or algorithm.code.cached:
+        return None
+    constants = [[name, plain(value)] for name, value in algorithm.options.items() if name not in vars(algorithm)]
+    shape = [algorithm.combine, algorithm.edge, algorithm.direction, algorithm.dtype.__name__]
+    return [algorithm.code.digest, *shape, *constants]
 
 
 def _tables(prefixes: dict[str, str], partition: int, blocks: Iterator[Any]) -> Iterator[Named]:
