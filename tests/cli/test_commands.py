@@ -1,5 +1,6 @@
 """The commands around the main job, config files and printing."""
 
+import io
 import json
 import subprocess
 import sys
@@ -10,6 +11,7 @@ import pytest
 
 import tide
 from tests.commands import tide_command
+from tide.cli import main
 from tide.cli.printing import print_json, print_table
 
 
@@ -120,3 +122,20 @@ def test_help_imports_nothing_heavy():
     imported = {line.rpartition("|")[2].strip() for line in shown.stderr.splitlines()}
     assert "demo" in shown.stdout and "typer" in imported
     assert not imported & {"numpy", "numba", "pyarrow", "pandas", "pyspark"}
+
+
+def test_no_control_code_reaches_the_terminal(tmp_path):
+    (path := tmp_path / "\x1b[2J\x9b.csv").write_text("src,dst,time\na,b,1\n")
+    for source in (path, f"{path}.missing"):  # a notice, and an error
+        said = tide_command("inspect", source).err
+        assert "\\x1b[2J\\x9b.csv" in said and said.rstrip("\n").isprintable()
+    with pytest.raises(tide.InputError, match=r"\\x1b"):
+        tide.read(f"{path}.missing")
+
+
+def test_an_id_that_stdout_cannot_encode_is_spelt_out(tmp_path, monkeypatch):
+    (path := tmp_path / "events.csv").write_text("src,dst,time\nZoë,田中,1\n", "utf-8")
+    monkeypatch.setattr(sys, "stdout", stdout := io.TextIOWrapper(io.BytesIO(), "cp1252", write_through=True))
+    with pytest.raises(SystemExit, match="0"):
+        main(["run", str(path), "--every", "1", "--analyze", "degree"])
+    assert {"Zoë", "\\u7530\\u4e2d"} <= set(stdout.buffer.getvalue().decode("cp1252").split())

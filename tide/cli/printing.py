@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
+from tide.errors import plain
+
 if TYPE_CHECKING:
     import pyarrow as pa
 
@@ -40,11 +42,6 @@ def print_json(value: Any) -> None:
         print("[", ",\n".join(f"  {_record(record)}" for record in value), "]", sep="\n")
     else:
         print(json.dumps(_finite(value), indent=2, default=_spelt))
-
-
-def plain(text: str) -> str:
-    """Text with its control codes spelt out."""
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
 def _style(sizes: list[float]) -> str:
