@@ -13,6 +13,9 @@ from typing import Any
 from urllib.parse import unquote
 
 from tide.errors import InputError
+from tide.events.table_formats import LOGS, TableCheck
+from tide.files.local import LocalFiles
+from tide.files.locating import locate
 from tide.files.paths import is_finished, is_remote, on_disk
 
 
@@ -33,13 +36,17 @@ def folder_columns(path: str) -> dict[str, str | None]:
 def list_files(paths: Iterable[Any], spark: Any = None) -> list[File]:
     """The files, and those in the folders and globs, each once. On Spark a path means what it does to Spark."""
     found: dict[str, File] = {}
+    tables, on_this_disk = TableCheck(), []
     for path in paths:
-        for file in [path] if isinstance(path, File) else _expand(path, spark):
-            found.setdefault(file.path if is_remote(file.path) else os.path.realpath(file.path), file)
+        for file in [path] if isinstance(path, File) else _expand(path, spark, tables):
+            found.setdefault(whole := file.path if is_remote(file.path) else os.path.realpath(file.path), file)
+            if file is not path and file.content is None and not is_remote(whole):
+                on_this_disk.append(whole.replace(os.sep, "/"))
+    tables.refuse(LocalFiles(), on_this_disk)
     return list(found.values())
 
 
-def _expand(source: Any, spark: Any) -> list[File]:
+def _expand(source: Any, spark: Any, tables: TableCheck) -> list[File]:
     if source == "-" or hasattr(source, "read"):
         stream = sys.stdin if source == "-" else source
         content = getattr(stream, "buffer", stream).read()
@@ -51,7 +58,7 @@ def _expand(source: Any, spark: Any) -> list[File]:
         from tide.engines import spark_sources
 
         if is_remote(path) or (not path.startswith("file:") and not spark_sources.is_local(spark)):
-            return sorted((File(*found) for found in spark_sources.list_files(spark, path, is_finished)), key=_path)
+            return _list_remote(path, spark, tables)
     if is_remote(path):
         raise InputError(
             f"{path} is not on this machine. Spark reads HDFS and object stores: give --master, or spark=."
@@ -68,6 +75,22 @@ def _expand(source: Any, spark: Any) -> list[File]:
         return [file for match in matched for file in _walk(match, ())]
     except OSError as error:
         raise InputError(f"Cannot read {error.filename or path}: {error.strerror}.") from None
+
+
+def _list_remote(path: str, spark: Any, tables: TableCheck) -> list[File]:
+    from tide.engines import spark_sources
+
+    names: set[str] = set()
+
+    def wanted(name: str) -> bool:
+        names.add(name)
+        return is_finished(name)
+
+    found = sorted((File(*facts) for facts in spark_sources.list_files(spark, path, wanted)), key=_path)
+    files, whole = locate(path, spark)
+    # Each question is a round trip, so none is asked of the folders that the listing showed to have no table's log.
+    tables.refuse(files, map(_path, found), None if names & LOGS else whole.rstrip("/").count("/"))
+    return found
 
 
 def _walk(path: str, above: tuple[tuple[int, int], ...]) -> Iterator[File]:
