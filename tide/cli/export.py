@@ -43,7 +43,7 @@ def export(
             graph.edges.write.parquet(draft)
     else:
         tables, schema = graph.edge_tables()
-        with target.writing(compress=False) as file, parquet.ParquetWriter(file, schema) as writer:
+        with target.writing() as file, parquet.ParquetWriter(file, schema) as writer:
             for table in tables.collect():
                 writer.write_table(table)
     inform(f"Wrote the aggregate graph at {graph.clock.show(graph.moments[0])} to {out}.")

@@ -31,7 +31,7 @@ def _is_simulated(target: Target) -> bool:
     return bool(_CSV.fullmatch(target.start())) or target.schema().metadata == _ORIGIN
 
 
-SIMULATED = Content("a simulated stream", _is_simulated)
+SIMULATED = Content("a simulated stream", _is_simulated, compressible=True)
 
 
 def simulate(vertices: int = 2000, per_batch: int = 2000, batches: int = 48, seed: int = 0) -> Simulation:

@@ -11,7 +11,7 @@ import re
 import secrets
 import shutil
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -40,6 +40,7 @@ class Content:
 
     name: str  # as in "an exported graph"
     recognises: Callable[[Target], bool]
+    compressible: bool = False  # whether a name that ends in .gz or the like compresses it
 
 
 def is_report(data: bytes) -> bool:
@@ -167,18 +168,17 @@ class Target:
         return pa.input_stream(pa.py_buffer(self.files.read(self.path)), self._codec).read()
 
     @contextmanager
-    def writing(self, compress: bool = True) -> Iterator[pa.NativeFile]:
-        """A file to write to, which takes the target's place only if all goes well. `.gz` and the like compress."""
-        codec = self._codec if compress else None
+    def writing(self) -> Iterator[pa.NativeFile]:
+        """A file to write to, which takes the target's place only if all goes well."""
         if self._is_stream:
-            with self._failing(), open(self.path, "ab") as stream, pa.output_stream(stream, codec) as file:
+            with self._failing(), open(self.path, "ab") as stream, pa.output_stream(stream, self._codec) as file:
                 yield file
             return
         with self._draft() as draft, self._failing():
             if self.is_local:
                 os.makedirs(os.path.dirname(draft), exist_ok=True)
             sink = draft if self.is_local else pa.BufferOutputStream()
-            with pa.output_stream(sink, codec) as file:
+            with pa.output_stream(sink, self._codec) as file:
                 yield file
             if not isinstance(sink, str):
                 self.files.write(draft, sink.getvalue())
@@ -188,6 +188,18 @@ class Target:
                     shutil.copymode(self.path, draft)
             self.check()  # a file may have come while the work was done
             self.files.replace(draft, self.path)
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Make other runs wait to rewrite the file, where the file system has locks."""
+        with ExitStack() as stack:
+            if self.is_local and not self._is_stream:
+                with suppress(ImportError, OSError):
+                    import fcntl
+
+                    stack.callback(os.close, folder := os.open(os.path.dirname(self.path), os.O_RDONLY))
+                    fcntl.flock(folder, fcntl.LOCK_EX)  # the file itself is replaced, and its lock would go with it
+            yield
 
     @contextmanager
     def filling(self) -> Iterator[str]:
@@ -217,7 +229,7 @@ class Target:
 
     @property
     def _codec(self) -> str | None:
-        return _CODECS.get(os.path.splitext(self.path)[1])
+        return _CODECS.get(os.path.splitext(self.path)[1]) if self.content.compressible else None
 
     @property
     def _is_stream(self) -> bool:

@@ -29,7 +29,8 @@ def read(source: Any, *, attributes: Any = None, **options: Any) -> Events:
 
     The options are those of `tide.events.reading.read_table`. A Spark DataFrame, or `spark=`, selects Spark.
     """
-    events = Events(read_table(source, **options))
+    also_read = [attributes, *options.pop("also_read", ())]
+    events = Events(read_table(source, also_read=also_read, **options))
     return events if attributes is None else events.with_attributes(attributes, options.get("encoding") or "utf-8")
 
 

@@ -15,7 +15,7 @@ from tide.files.writing import NO_READS, Content, Reads, Target
 
 # A run whose algorithms give no table writes just the name of the first column.
 _HEADER = re.compile(rb'\xef\xbb\xbf(?:"algorithm"\n|"[^\n]*,"mean","stderr","low","high","rank"[,\n])')
-_RESULTS = Content("a CSV file of results", lambda target: bool(_HEADER.match(target.start())))
+_RESULTS = Content("a CSV file of results", lambda target: bool(_HEADER.match(target.start())), compressible=True)
 _IDS = ("vertex", "src", "dst", "label")
 # What a spreadsheet would take for a number, a date or a truth value, and so change.
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
