@@ -58,3 +58,26 @@ def test_format(file, config):
     name = file("".join(json.dumps(record) + "\n" for record in records))
     assert read_rows(name, **tomllib.loads(config.read_text())) == [(*pair.split(), T) for pair in pairs]
     assert json.loads(tide_command("inspect", name, "--config", config, "--json").out)["events"] == len(pairs)
+
+
+def long_tweet(author, start, whole):
+    return tweet(author, *start) | {"note_tweet": {"text": "long"} | tweet(author, *whole)}
+
+
+LONG = {  # a reply's leading mentions need not be in the note, and a tweet may mention an account twice
+    "twitter": ([long_tweet("1", "92", "2334"), long_tweet("2", "", "5")], "19 12 13 13 14 25"),
+    "twitter-pages": ([{"data": [tweet("1", "2"), long_tweet("1", "3", "23")]}], "12 13 12"),
+    "twitter-v1": ([old_tweet("a", "b") | {"extended_tweet": old_tweet("a", *"bcb")}], "ab ac ab"),
+}
+
+
+@pytest.mark.parametrize("name", LONG)
+@pytest.mark.parametrize("short", [0, 150])
+def test_the_mentions_of_a_long_tweet_count_once(file, name, short):
+    (records, pairs), options = LONG[name], tomllib.loads((FORMATS / f"{name}.toml").read_text())
+    plain = {"twitter": tweet("7", "8"), "twitter-pages": {"data": [tweet("7", "8")]}}.get(name, old_tweet("7", "8"))
+    records, expected = [plain] * short + records, [(*pair, T) for pair in ["78"] * short + pairs.split()]
+    text = "".join(json.dumps(record) + "\n" for record in records)
+    for source in (file(text), file(" " + text, "parsed-by-python"), records):
+        assert read_rows(source, **options) == expected
+    assert read_rows([plain], **options) == [("7", "8", T)]

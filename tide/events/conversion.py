@@ -116,7 +116,7 @@ class Converter:
         }
         found, origin = flatten(columns, list(columns), lambda row: rows.place(rows.source_row(row)))
         origin = rows.origin if origin is None else origin if rows.origin is None else rows.origin[origin]
-        return replace(rows, columns={name: column for (name,), column in found.items()}, origin=origin)
+        return replace(rows, columns={str(name): column for (name,), column in found.items()}, origin=origin)
 
     def _joined_time(self, rows: Rows) -> pa.Array:
         time, *clock = (rows.columns[name] for name in (self.layout.columns["time"], *self.layout.clock))

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import io
 import json
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -14,11 +16,12 @@ import pyarrow as pa
 import pyarrow.json
 
 from tide.events.lines import TextBlock, count_lines, is_utf8
-from tide.events.nesting import DEEPEST, Path, flatten
+from tide.events.nesting import DEEPEST, FieldPath, alternatives, flatten, merged
 from tide.events.rows import BadRow, Rows, shown
 
 Tree = dict[str, "Tree"]  # of the fields that are wanted
 _PEEK, _PEEK_BYTES = 100, 1 << 16  # how much is looked at for names and types
+_RARE = 3  # further records that are looked at for types
 
 
 class _Misfit(ValueError):
@@ -48,15 +51,18 @@ class JsonBlock(TextBlock):
         return records
 
     @cached_property
-    def _paths(self) -> dict[str, Path]:
+    def _paths(self) -> dict[str, FieldPath]:
         paths = dict.fromkeys(_leaves(self._peeked, (), 0))
         parents = {path[:end] for path in paths for end in range(len(path))}  # which some records have as null
         return {".".join(path): path for path in paths if path and path not in parents}
 
     def parse(self, names: Sequence[str]) -> Rows:
-        paths = [self._paths.get(name) or tuple(name.split("."))[:DEEPEST] for name in names]
+        fields = [
+            [self._path(part) for part in ([name] if name in self._paths else alternatives(name))] for name in names
+        ]
+        paths = list(map(merged, fields))
         tree: Tree = {}
-        for path in paths:
+        for path in chain.from_iterable(fields):
             node = tree
             for key in path:
                 node = node.setdefault(key, {})
@@ -72,16 +78,27 @@ class JsonBlock(TextBlock):
         columns = {name: found.get(path, nothing) for name, path in zip(names, paths, strict=True)}
         return Rows(columns, len(records), place, lambda row: self.line(int(lines[row])), origin, bad, lines)
 
+    def _path(self, name: str) -> FieldPath:
+        return self._paths.get(name) or tuple(name.split("."))[:DEEPEST]
+
     def _by_arrow(self, tree: Tree) -> pa.Array | None:
+        """The types are those of the first records, and of the few that Arrow then finds to have a rare field."""
         if not is_utf8(self.data) or not self._all_objects():
             return None
+        reading = pyarrow.json.ReadOptions(use_threads=False, block_size=len(self.data) + 1)
+        examples, schema = list(self._peeked), None
         try:
-            options = pyarrow.json.ParseOptions(pa.schema(_type(self._peeked, tree, 0)), False, "ignore")
-            reading = pyarrow.json.ReadOptions(use_threads=False, block_size=len(self.data) + 1)
-            table = pyarrow.json.read_json(pa.BufferReader(self.data), reading, options)
-        except (pa.ArrowException, _Misfit):
-            return None
-        return table.to_struct_array().combine_chunks() if len(table) == count_lines(self.data) else None
+            while len(examples) <= len(self._peeked) + _RARE and schema != (schema := _type(examples, tree, 0)):
+                try:
+                    options = pyarrow.json.ParseOptions(pa.schema(schema), False, "ignore")
+                    table = pyarrow.json.read_json(pa.BufferReader(self.data), reading, options)
+                    return table.to_struct_array().combine_chunks() if len(table) == count_lines(self.data) else None
+                except pa.ArrowInvalid as error:
+                    if row := re.search(r"changed from .* in row (\d+)$", str(error)):
+                        examples.append(json.loads(self.line(int(row[1]))))
+        except (pa.ArrowException, ValueError, IndexError, RecursionError):
+            pass  # Python's parser tells of the line
+        return None
 
     def _all_objects(self) -> bool:
         return bool((np.frombuffer(self.data, np.uint8)[self.starts[:-1]] == ord("{")).all())
@@ -113,7 +130,7 @@ class JsonBlock(TextBlock):
         return pa.array(records, _listed_type(tree)), np.array(lines, np.int64), bad
 
 
-def _leaves(value: Any, path: Path, depth: int) -> Iterator[Path]:
+def _leaves(value: Any, path: FieldPath, depth: int) -> Iterator[FieldPath]:
     if isinstance(value, dict | list) and depth > DEEPEST:
         return
     if isinstance(value, dict):

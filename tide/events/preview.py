@@ -38,7 +38,7 @@ class Preview:
             return self.block.names[int(column) - 1]
         if below := [name for name in self.names if name.startswith(f"{column}.")]:
             raise InputError(f"{column!r} in {self.label} has fields of its own: name one, such as {shown(below[0])}.")
-        if self.block.open_ended:
+        if self.block.merging(column):
             return column
         raise missing_column(column, self.names, self.label)
 

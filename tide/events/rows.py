@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from tide.errors import InputError
 from tide.events.files import folder_columns
+from tide.events.nesting import alternatives
 
 PREVIEW_ROWS = 1000  # from which the layout is chosen
 BLOCK_ROWS = 1 << 19
@@ -91,8 +92,8 @@ class Block(ABC):
                 own[name] = found
             elif (found := match(name, list(self.beside), self.label)) is not None:
                 extra[name] = self.beside[found]
-            elif self.open_ended:
-                own[name] = name
+            elif (found := self.merging(name)) is not None:
+                own[name] = found
             elif name in required:
                 if not self.named and not (rows := self.parse([])).count:  # a file of comments lacks no column
                     return replace(rows, columns=dict.fromkeys(required, pa.nulls(0, pa.string())))
@@ -100,6 +101,14 @@ class Block(ABC):
         rows = self.parse(list(dict.fromkeys(own.values())))
         columns = {name: rows.columns[found] for name, found in own.items()}
         return replace(rows, columns=columns | {name: self.spread(value, rows) for name, value in extra.items()})
+
+    def merging(self, name: str) -> str | None:
+        """What `parse` takes for a name that is no column here: `to|cc` with those of its columns that there may be."""
+        parts = (match(part, self.names, self.label) or part for part in alternatives(name))
+        found = [part for part in parts if self.open_ended or part in self.names]
+        if len(found) > 1 and not (self.typed or self.open_ended):
+            raise InputError(f"{self.label} is delimited text, whose columns cannot be merged as in {shown(name)}.")
+        return "|".join(found) or None
 
     def spread(self, value: str | pa.Array | None, rows: Rows) -> pa.Array:
         """A column from `beside`, with a value for each of the rows."""

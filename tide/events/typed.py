@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
+from datetime import date, datetime
 from functools import cached_property
 from typing import Any
 
@@ -11,8 +12,10 @@ import numpy as np
 import pyarrow as pa
 
 from tide.errors import InputError
-from tide.events.nesting import Path, flatten, leaves
+from tide.events.nesting import FieldPath, Merged, Path, alternatives, flatten, leaves, merged
 from tide.events.rows import BLOCK_ROWS, Block, Rows
+
+_LISTS = (list, tuple, set, np.ndarray)  # what Arrow makes a list of
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +35,7 @@ class ArrowBlock(Block):
         return not all(name.isdecimal() for name in self.names)
 
     @cached_property
-    def _paths(self) -> list[Path]:
+    def _paths(self) -> list[FieldPath]:
         return [path for field in self.schema or self.table.schema for path in leaves(field.type, (field.name,))]
 
     def parse(self, names: Sequence[str]) -> Rows:
@@ -40,10 +43,17 @@ class ArrowBlock(Block):
             return f"{self.label}, row {self.first + row}"
 
         def text(row: int) -> str:
-            return ", ".join(f"{name}={_spelt(self.table[name][row])}" for name in dict.fromkeys(p[0] for p in paths))
+            return ", ".join(f"{name}={_spelt(self.table[name][row])}" for name in held)
 
-        paths = [self._paths[self.names.index(name)] for name in names]
-        found, origin = flatten({path[:1]: self.table[path[0]] for path in paths}, paths, place)
+        fields = [
+            [self._paths[self.names.index(part)] for part in ([name] if name in self.names else alternatives(name))]
+            for name in names
+        ]
+        held, paths = list(dict.fromkeys(path[0] for some in fields for path in some)), list(map(merged, fields))
+        columns: dict[Path, pa.Array] = {(name,): self.table[name] for name in held}
+        if any(isinstance(path[0], Merged) for path in paths):  # the record that holds them all is the row itself
+            columns = {(): self.table.select(held).to_struct_array()}
+        found, origin = flatten(columns, paths, place)
         return Rows(
             {name: found[path] for name, path in zip(names, paths, strict=True)}, len(self.table), place, text, origin
         )
@@ -51,7 +61,7 @@ class ArrowBlock(Block):
 
 def tops(names: Iterable[str], wanted: Collection[str] | None) -> list[str]:
     """Those of a table's columns that hold the wanted paths, or all for None."""
-    paths = [f"{path.strip().casefold()}." for path in wanted or ()]
+    paths = [f"{path.strip().casefold()}." for name in wanted or () for path in (name, *alternatives(name))]
     return [n for n in names if wanted is None or any(path.startswith(f"{n.strip().casefold()}.") for path in paths)]
 
 
@@ -127,11 +137,42 @@ def _to_array(column: Any) -> pa.Array | pa.ChunkedArray:
         if any(isinstance(value, list) for value in values):
             return pa.array([list(map(_as_text, value if isinstance(value, list) else [value])) for value in values])
         return pa.array(map(_as_text, values), pa.large_string())
-    if pa.types.is_timestamp(array.type) and getattr(column, "dtype", object) == object:  # noqa: E721
-        zones = {getattr(value, "tzinfo", None) is None for value in column if _as_text(value)}
-        if len(zones) > 1:  # Arrow would take those without a zone to be in UTC
-            return pa.array(map(_as_text, column), pa.large_string())
+    if getattr(column, "dtype", object) == object:  # noqa: E721
+        # Arrow reads all the times of a field as it does the first. After a date it would drop the time of day.
+        for path in _time_paths(array.type, ()):
+            if len(set(map(_time_form, _values_at(column, path)))) > 1:
+                return _to_array([_with_text_at(value, path) for value in column])
     return array
+
+
+def _time_paths(kind: pa.DataType, path: FieldPath) -> Iterator[FieldPath]:
+    """The paths to the dates and timestamps in a column that was made from Python's values."""
+    if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
+        yield path
+    for child in map(kind.field, range(kind.num_fields)):
+        yield from _time_paths(child.type, (*path, child.name) if pa.types.is_struct(kind) else path)
+
+
+def _time_form(value: Any) -> tuple[bool, bool, bool]:
+    return isinstance(value, date), isinstance(value, datetime), getattr(value, "tzinfo", None) is None
+
+
+def _values_at(values: Iterable[Any], path: FieldPath) -> Iterator[Any]:
+    for value in values:
+        if isinstance(value, _LISTS):
+            yield from _values_at(value, path)
+        elif isinstance(value, dict):
+            yield from _values_at([value.get(path[0])], path[1:])
+        elif type(value) in (date, datetime) or _as_text(value) is not None:
+            yield value
+
+
+def _with_text_at(value: Any, path: FieldPath) -> Any:
+    if isinstance(value, _LISTS):
+        return [_with_text_at(item, path) for item in value]
+    if isinstance(value, dict):
+        return value | {path[0]: _with_text_at(value.get(path[0]), path[1:])}
+    return _as_text(value)
 
 
 def _as_text(value: Any) -> str | None:
