@@ -209,7 +209,7 @@ class Mixed(Hops):
 
 class Foreign(tide.VertexProgram):
     def initial(self, vertex):
-        return len(nx.path_graph(3))
+        return len(nx.Graph())
 
 
 @pytest.mark.parametrize(
@@ -219,7 +219,7 @@ class Foreign(tide.VertexProgram):
         (Silent(), "a number on every path"),
         (Short(), r"\(self, state, total, vertex\)"),
         (Mixed(sources=1), "self.infinity"),
-        (Foreign(), r"len\(nx.path_graph"),
+        (Foreign(), r"len\(nx.Graph"),
     ],
     ids=lambda value: getattr(value, "name", ""),
 )
