@@ -27,7 +27,7 @@ def test_a_row_is_recorded_once(file):
 
 
 @pytest.mark.parametrize(
-    ("source", "path"), [("in", "in/a.csv"), ("in", "in/bad"), ("in", "names/bad"), ("in", "mine"), (".", None)]
+    ("source", "path"), [("in", "in/a.csv"), ("in", "in/bad"), ("in", "names/bad"), ("in", "mine"), ("[bi]*", None)]
 )
 def test_the_users_files_are_left_alone(file, tmp_path, source, path):
     for name, text in {"in/a.csv": TEXT, "names/a.csv": "id,name\na,Ann\n", "mine": '{"place": "Oslo"}\n'}.items():

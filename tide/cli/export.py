@@ -40,7 +40,7 @@ def export(
     graph = modelling.graph(reading.read(inputs, spark), at)
     if as_folder:
         with target.filling() as draft:
-            graph.edges.write.parquet(draft)
+            graph.edges.write.parquet(f"file:{draft}" if target.is_local else draft)
     else:
         tables, schema = graph.edge_tables()
         with target.writing() as file, parquet.ParquetWriter(file, schema) as writer:

@@ -18,7 +18,13 @@ _RECORD = re.compile(rb'\{"place": "[^\n]*?", "problem": "')
 _BAD_ROWS = Content("a file of bad rows", lambda target: bool(_RECORD.match(target.start())))
 
 
-def bad_rows_target(path: Any, reads: Reads, digest: str = "0" * 8) -> Target:
+def check_bad_rows(path: Any, reads: Reads) -> None:
+    """Refuse, before the rows are read, a file that could not keep them. The working folder may never be needed."""
+    if path or _driver_is_disposable(reads.spark):
+        _target(path, reads, "0" * 8)
+
+
+def _target(path: Any, reads: Reads, digest: str) -> Target:
     """The file that `--bad-rows` names, or else one named after the `digest` of its rows, unless it is refused."""
     name = os.fsdecode(path) if path else _default_name(digest)
     disposable = _driver_is_disposable(reads.spark)
@@ -26,7 +32,7 @@ def bad_rows_target(path: Any, reads: Reads, digest: str = "0" * 8) -> Target:
     target = reads.file(name, label, _BAD_ROWS, on_driver=not (path or disposable))
     if disposable and target.is_local and not name.startswith("file:"):
         raise InputError(
-            f"In cluster deploy mode {name} would be on the driver's own disk, which is gone when the run ends. Give "
+            "In cluster deploy mode bad rows would be on the driver's own disk, which is gone when the run ends. Give "
             "--bad-rows a URL such as hdfs:///tide/bad-rows.jsonl, or a file: URL in a folder that all hosts share."
         )
     return target
@@ -36,7 +42,7 @@ def set_aside(rows: Iterable[BadRow], path: Any, reads: Reads) -> str:
     """Add those of the rows that the file does not have yet, and give its name."""
     lines = [json.dumps(row._asdict()).encode() for row in rows]
     digest = hashlib.sha256(b"\n".join([*lines, b""])).hexdigest()[:8]
-    target = bad_rows_target(path, reads, digest)
+    target = _target(path, reads, digest)
     with target.locked():
         recorded = target.read().splitlines()
         if new := Counter(lines) - Counter(recorded):
