@@ -1,6 +1,7 @@
 """Lets commands share groups of options, and take any option from a config file."""
 
 import inspect
+import re
 import tomllib
 from collections.abc import Callable
 from dataclasses import is_dataclass
@@ -57,13 +58,20 @@ def _load(context: typer.Context, paths: list[Path] | None) -> None:
             if option is not None:
                 defaults[option.name] = _as_typed(value, option.multiple or option.nargs == -1)
             elif context.command.name == "run":  # other commands take what applies to them from a job's config
-                raise InputError(f"{path} sets {key!r}, which is no option. See `tide run --help`.")
+                name = re.sub(r"[^\w-].*", "...", key, flags=re.S)  # the rest may be a misplaced Kafka setting
+                raise InputError(f"{path} sets {name!r}, which is no option. See `tide run --help`.")
     context.default_map = defaults
 
 
 def _read(path: Path) -> dict[str, Any]:
+    """A config file's values. It may hold secrets, so an error says where it is wrong, and quotes none of it."""
     try:
         return tomllib.loads(path.read_text("utf-8-sig"))
+    except UnicodeDecodeError:
+        raise InputError(f"Cannot read the config file {path}: it is not UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        place = str(error).rpartition("(at ")[2].removesuffix(")")
+        raise InputError(f"Cannot read the config file {path}: it is not valid TOML at {place}.") from None
     except (OSError, ValueError) as error:
         raise InputError(f"Cannot read the config file {path}: {error}") from None
 

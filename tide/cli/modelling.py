@@ -64,8 +64,10 @@ def split(values: list[str] | None) -> list[str]:
 
 
 def assignments(values: list[str] | None, option: str = "--set") -> dict[str, str]:
-    """The `name=value` items of an option."""
-    for value in values or []:
+    """The `name=value` items of an option. Those of `--kafka` may be secret, so they are not quoted."""
+    for number, value in enumerate(values or [], 1):
+        if "=" not in value and option == "--kafka":
+            raise InputError(f"{option} takes name=value, with no space between, but its setting {number} has no =.")
         if "=" not in value:
             raise InputError(f"{option} takes name=value, not {value!r}.")
     return {name.strip(): text.strip() for name, _, text in (value.partition("=") for value in values or [])}
