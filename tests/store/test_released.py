@@ -235,9 +235,33 @@ def test_landing_files_that_have_moved_do_not_count_again(copy):
 @pytest.mark.services
 @copies(on_both_engines("kafka"))
 def test_a_topic_is_read_from_the_stored_offsets(copy):
-    cluster = Cluster()
     assert copy.inspected()["offsets"] == {"mentions": {"0": 21, "1": 21, "2": 20, "3": 20}}
-    for part in copy.case.parts:
-        cluster.send(as_json(part))
-    assert [copy.job().run(cluster.url).record["rows"] for _ in range(2)] == [len(copy.case.parts[2]), 0]
+    with Cluster() as cluster:
+        for part in copy.case.parts:
+            cluster.send(as_json(part))
+        assert [copy.job().run(cluster.url).record["rows"] for _ in range(2)] == [len(copy.case.parts[2]), 0]
     assert_carried_on(copy)
+
+
+@pytest.mark.services
+@copies(["local/kafka"])
+def test_a_state_with_offsets_alone_comes_to_know_its_topic(copy):
+    with Cluster() as cluster, Cluster() as other:
+        for part in copy.case.parts[:2]:
+            cluster.send(as_json(part))
+        assert copy.job().run(cluster.url).record["rows"] == 0
+        other.send(as_json(copy.case.parts[2]) * 5)
+        with pytest.raises(tide.InputError, match="another cluster"):
+            copy.job().run(other.url)
+
+
+@pytest.mark.services
+@copies(["local/kafka"])
+def test_a_state_with_offsets_alone_goes_by_timestamps_after_a_truncation(copy):
+    first, second, third = copy.case.parts
+    ran = int(1000 * pd.Timestamp(copy.inspected()["last_run"]["started"]).timestamp())
+    with Cluster() as cluster:
+        for part, timestamp in ((first, ran - 60_000), (second[:20], ran - 1), (third[:8], ran + 600_000)):
+            cluster.send(as_json(part), timestamp=timestamp)
+        assert copy.job(skip_lost_offsets=True).run(cluster.url).record["rows"] == 8
+    assert_same_graphs(copy, pd.concat([first, second, third[:8]]))

@@ -2,163 +2,191 @@
 
 from __future__ import annotations
 
-import logging
-import os
-import re
-import time
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from functools import partial
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from tide.engines import engine_for
-from tide.errors import InputError, TideError
+from tide.errors import InputError
 from tide.events.records import Records
 from tide.notices import notice
+from tide.store.bookmarks import TAIL, Bookmark
 from tide.store.intake import Intake
 from tide.store.manifest import Manifest
 from tide.store.sources import Source
+from tide.store.topic import Connection, Identity, OffsetRange, Record, Topic, epoch_of
 
-_PREFIX = "TIDE_KAFKA_"
-_SPAN = 1 << 19  # offsets in one range
-_FIXED = {
-    "enable.auto.commit": False,
-    "enable.partition.eof": True,
-    "auto.offset.reset": "error",  # the default would skip what retention has taken
-    "isolation.level": "read_committed",
-}
+_SPAN = 1 << 19  # offsets in one task's range
+_TIMESTAMP = "kafka_timestamp"
 
 
-class Span(NamedTuple):
-    partition: int
-    start: int
-    stop: int
+class Position(NamedTuple):
+    """The offset that a partition is read from, and the bookmark of what comes before."""
 
-
-@dataclass(frozen=True)
-class Topic:
-    """`settings` may be secret, so they are kept out of every message and file."""
-
-    brokers: str
-    name: str
-    settings: Mapping[str, str] = field(repr=False)
-
-    @classmethod
-    def of(cls, url: str, settings: Mapping[str, Any]) -> Topic:
-        """`TIDE_KAFKA_SASL_PASSWORD` in the environment is the setting `sasl.password`, and so on."""
-        found = re.fullmatch(r"kafka://([^/@?\s]+)/([\w.-]+)", url)
-        if not found:
-            raise InputError(
-                f"A Kafka source reads kafka://host:port,host:port/topic. Settings go in --kafka or {_PREFIX}*."
-            )
-        given = {k[len(_PREFIX) :].lower().replace("_", "."): v for k, v in os.environ.items() if k.startswith(_PREFIX)}
-        given |= {key: str(value).lower() if isinstance(value, bool) else str(value) for key, value in settings.items()}
-        return cls(found[1], found[2], given)
-
-    def unread(self, stored: Mapping[str, int] | None, skip_lost: bool) -> tuple[list[Span], dict[str, int]]:
-        """The ranges after the `stored` offsets, or all that the topic holds, and the offsets that they end at."""
-        spans, ends = [], {}
-        for partition, (low, high) in self._watermarks().items():
-            start, where = low if stored is None else stored.get(str(partition), 0), f"{self.name}[{partition}]"
-            problem = None
-            if start < low:
-                problem = f"Offsets {start:,} to {low - 1:,} of {where} were lost to retention before they were read"
-            elif start > high:
-                problem = f"{where} ends at offset {high:,}, but {start:,} were read: it was truncated or made anew"
-            if problem and not skip_lost:
-                raise InputError(f"{problem}. To carry on from the earliest offset there, add --skip-lost-offsets.")
-            if problem:
-                notice(f"{problem}. Carrying on from offset {low:,}.")
-                start = low
-            spans += [Span(partition, first, min(first + _SPAN, high)) for first in range(start, high, _SPAN)]
-            ends[str(partition)] = high
-        return spans, ends
-
-    def records(self, span: Span) -> tuple[list[int], list[int], list[bytes]]:
-        """The offsets, times and values of a range. Transactions leave gaps, and tombstones have no value."""
-        offsets, stamps, values = [], [], []
-        with self._consumer() as (kafka, consumer):
-            consumer.assign([kafka.TopicPartition(self.name, span.partition, span.start)])
-            position, heard = span.start, time.monotonic()
-            while position < span.stop:
-                messages = consumer.consume(min(10_000, span.stop - position), 0.1)
-                heard = time.monotonic() if messages else heard
-                if time.monotonic() - heard > self._patience:
-                    raise TideError(f"Kafka stopped sending {self.name}[{span.partition}] at offset {position:,}.")
-                for message in messages:
-                    error, offset = message.error(), message.offset()
-                    if error and error.code() != kafka.KafkaError._PARTITION_EOF:
-                        raise kafka.KafkaException(error)
-                    position = offset if error else offset + 1
-                    if not error and offset < span.stop and (value := message.value()):
-                        offsets.append(offset)
-                        stamps.append(message.timestamp()[1])
-                        values.append(value)
-        return offsets, stamps, values
-
-    @property
-    def _patience(self) -> float:
-        return float(self.settings.get("socket.timeout.ms", 30_000)) / 1000
-
-    def _watermarks(self) -> dict[int, tuple[int, int]]:
-        with self._consumer() as (kafka, consumer):
-            topic = consumer.list_topics(self.name, self._patience).topics[self.name]
-            if topic.error:
-                raise InputError(f"Kafka has no topic {self.name} to read at {self.brokers}: {topic.error.str()}.")
-            return {
-                number: consumer.get_watermark_offsets(kafka.TopicPartition(self.name, number), self._patience)
-                for number in sorted(topic.partitions)
-            }
-
-    @contextmanager
-    def _consumer(self) -> Iterator[tuple[Any, Any]]:
-        try:
-            import confluent_kafka as kafka
-        except ImportError:
-            raise InputError("Reading Kafka needs confluent-kafka: install Tide with its `kafka` extra.") from None
-
-        troubles: list[Any] = []
-        unheard = logging.Logger("kafka", logging.CRITICAL + 1)  # with `debug` set, the client logs its settings
-        settings = {"group.id": "tide", "fetch.wait.max.ms": 50, **self.settings, **_FIXED}
-        try:
-            consumer = kafka.Consumer(
-                settings | {"bootstrap.servers": self.brokers, "error_cb": troubles.append, "logger": unheard}
-            )
-        except (kafka.KafkaException, ValueError) as error:
-            raise InputError(f"The Kafka settings are refused: {self._scrubbed(error.args[0])}") from None
-        try:
-            yield kafka, consumer
-        except kafka.KafkaException as error:
-            consumer.poll(0)  # which hands over the reason, such as a refused login
-            reasons = "; ".join(dict.fromkeys(map(self._scrubbed, [error.args[0], *troubles[:1]])))
-            raise TideError(f"Cannot read {self.name} from Kafka at {self.brokers}: {reasons}") from None
-        finally:
-            consumer.close()
-
-    def _scrubbed(self, error: Any) -> str:
-        text = error.str() if hasattr(error, "str") else str(error)
-        for value in sorted(filter(None, self.settings.values()), key=len, reverse=True):
-            text = re.sub(rf"(?<!\w){re.escape(value)}(?!\w)", "***", text)
-        return text
+    offset: int
+    bookmark: Bookmark
 
 
 def from_kafka(source: Source, before: Manifest, skip_lost: bool) -> Intake:
+    """The records that a state has not read. A topic that has lost or replaced any is refused, unless `skip_lost`."""
     topic = Topic.of(source.name, source.kafka)
-    spans, ends = topic.unread(before.offsets.get(topic.name), skip_lost)
-    progress = {} if ends == before.offsets.get(topic.name) else {"offsets": before.offsets | {topic.name: ends}}
-    if not spans:
-        return Intake(progress=progress)
+    with topic.connect() as connection:
+        identity, held = connection.describe()
+        if topic.name in before.offsets:
+            positions = _Resumption(topic.name, before, connection, identity, held).positions(skip_lost)
+        else:
+            positions = {partition: Position(offsets.start, Bookmark()) for partition, offsets in held.items()}
+    ranges = [
+        OffsetRange(partition, first, min(first + _SPAN, stop))
+        for partition, _, stop in held.values()
+        for first in range(positions[partition].offset, stop, _SPAN)
+    ]
+    intake, bookmarks = Intake(), {partition: positions[partition].bookmark for partition in held}
+    if ranges:
+        fetched = engine_for(source.spark).distribute(ranges).map(partial(_fetch, topic))
+        fetched = fetched.keep(itemgetter(1), description=f"reading {topic.name}")
+        for offsets, bookmark in sorted(fetched.notes, key=itemgetter(0)):
+            bookmarks[offsets.partition] = bookmarks[offsets.partition].then(bookmark)
+        intake = Intake.of(source.read(Records(fetched.map(itemgetter(0))), before.reading))
+    ends = {str(partition): offsets.stop for partition, offsets in held.items()}
+    known = {
+        "cluster_id": identity.cluster,
+        "topic_id": identity.topic,
+        "partitions": {str(partition): bookmark.to_json() for partition, bookmark in bookmarks.items()},
+    }
+    if (ends, known) == (before.offsets.get(topic.name), before.topics.get(topic.name)):
+        return intake
+    return intake.having(offsets=before.offsets | {topic.name: ends}, topics=before.topics | {topic.name: known})
 
-    def fetch(span: Span) -> pa.Table:
-        offsets, stamps, values = topic.records(span)
-        places = pc.binary_join_element_wise(
-            f"{topic.name}[{span.partition}] offset", pa.array(offsets, pa.int64()).cast(pa.string()), " "
-        )
-        stamp = pa.array(stamps, pa.timestamp("ms", "UTC"))
-        return pa.table({"value": pa.array(values, pa.large_binary()), "place": places, "kafka_timestamp": stamp})
 
-    records = engine_for(source.spark).distribute(spans).map(fetch).keep(description=f"reading {topic.name}")
-    return Intake.of(source.read(Records(records), before.reading)).having(**progress)
+def _fetch(topic: Topic, wanted: OffsetRange) -> tuple[pa.Table, tuple[OffsetRange, Bookmark]]:
+    """The table of a range's records, and the range with their bookmark."""
+    offsets, stamps, values, message = [], [], [], None
+    with topic.connect() as connection:
+        for message in connection.messages([wanted]):
+            offsets.append(message.offset())
+            stamps.append(message.timestamp()[1])
+            values.append(message.value())
+        epoch = -1 if message is None else epoch_of(message)
+    places = pc.binary_join_element_wise(
+        f"{topic.name}[{wanted.partition}] offset", pa.array(offsets, pa.int64()).cast(pa.string()), " "
+    )
+    stamp = pa.array(stamps, pa.timestamp("ms", "UTC"))
+    table = pa.table({"value": pa.array(values, pa.large_binary()), "place": places, _TIMESTAMP: stamp})
+    return table, (wanted, Bookmark.of(offsets, stamps, values, epoch))
+
+
+@dataclass(frozen=True)
+class _Resumption:
+    """Compares what a state has read of a topic with what the topic of that `name` now is and holds."""
+
+    name: str
+    before: Manifest
+    connection: Connection
+    identity: Identity
+    held: Mapping[int, OffsetRange]
+
+    def positions(self, skip_lost: bool) -> dict[int, Position]:
+        """Where to carry on in each partition."""
+        stored = dict.fromkeys(self.held, 0) | {int(p): offset for p, offset in self.before.offsets[self.name].items()}
+        positions, problems = {}, []
+        for partition, tail in self._tails(stored).items():
+            positions[partition], problem = self._position(partition, stored[partition], tail)
+            problems += [problem] if problem else []
+        if problems and not skip_lost:
+            more = f" {len(problems) - 1:,} more of its partitions have changed too." if len(problems) > 1 else ""
+            raise InputError(
+                f"{self._replacement}{problems[0]}{more} Check the brokers' addresses, or add --skip-lost-offsets "
+                "to carry on from there."
+            )
+        for problem in problems:
+            notice(f"{self._replacement}{problem} Carrying on from there.")
+        return positions
+
+    def _position(self, partition: int, stored: int, tail: Sequence[Record]) -> tuple[Position, str | None]:
+        """Where to carry on in a partition, and what is wrong with it, if anything."""
+        where, held = f"{self.name}[{partition}]", self._held(partition)
+        bookmark = self._bookmark(partition)
+        if stored < held.start:
+            lost = f"Offsets {stored:,} to {held.start - 1:,} of {where} were lost to retention before they were read"
+            return Position(held.start, Bookmark()), f"{lost}, and it now starts at offset {held.start:,}."
+        if stored <= held.stop:
+            if bookmark is None:
+                return Position(stored, Bookmark.of_records(tail)), None
+            # Compaction or retention may empty the tail. That shows nothing, so then the ids decide.
+            matches = all(bookmark.has(record, self._by_timestamp) for record in tail)
+            if matches and (tail or not stored or not self._replacement):
+                return Position(stored, bookmark), None
+        start = self._first_unread(held, stored, bookmark)
+        kept = Bookmark() if bookmark is None or start == held.start else bookmark.before(start)
+        position = Position(start, kept.then(Bookmark.of_records(self._tails({partition: start})[partition])))
+        if start == stored and start > held.start:  # a copy, in which older records match
+            return position, None
+        cause = "" if self._replacement else ": it was truncated or made anew"
+        if start == held.start:
+            return position, (
+                f"{where} was read up to offset {stored:,}, but has none of those records in their places{cause}. "
+                f"All that it has from offset {start:,} would count as new, even copies of records that were read."
+            )
+        return position, f"{where} was read up to offset {stored:,}, but has those records only up to {start:,}{cause}."
+
+    def _first_unread(self, held: OffsetRange, stored: int, bookmark: Bookmark | None) -> int:
+        def read(start: int, stop: int) -> Iterator[Record]:
+            return self.connection.records([OffsetRange(held.partition, start, stop)])
+
+        if bookmark is not None:
+            same = self.identity.topic is not None and self.identity == self._stored_identity
+            return bookmark.first_unread(read, held, stored, same_topic=same, by_timestamp=self._by_timestamp)
+        # Without a bookmark, all that is known is that no record which was read came after the last run.
+        run = self.before.last_run
+        ended = 1000 * (datetime.fromisoformat(run["started"]).timestamp() + 1 + run["seconds"])
+        return next((record.offset for record in read(held.start, held.stop) if record.timestamp > ended), held.stop)
+
+    def _tails(self, ends: Mapping[int, int]) -> dict[int, list[Record]]:
+        """The records at the last `TAIL` offsets before each partition's end, as far as the topic holds them."""
+        ranges = [
+            OffsetRange(partition, max(end - TAIL, self._held(partition).start), min(end, self._held(partition).stop))
+            for partition, end in ends.items()
+        ]
+        tails: dict[int, list[Record]] = {partition: [] for partition in sorted(ends)}
+        for record in self.connection.records(ranges):
+            tails[record.partition].append(record)
+        return tails
+
+    def _held(self, partition: int) -> OffsetRange:
+        """A topic that was made anew may have fewer partitions."""
+        return self.held.get(partition, OffsetRange(partition, 0, 0))
+
+    @property
+    def _known(self) -> dict[str, Any]:
+        """It is empty in a state of format 1, which has offsets alone."""
+        return self.before.topics.get(self.name, {})
+
+    def _bookmark(self, partition: int) -> Bookmark | None:
+        stored = self._known.get("partitions", {}).get(str(partition))
+        return None if stored is None else Bookmark.from_json(stored)
+
+    @property
+    def _stored_identity(self) -> Identity:
+        return Identity(self._known.get("cluster_id"), self._known.get("topic_id"))
+
+    @property
+    def _replacement(self) -> str:
+        """A sentence to open a message with if the ids show that this is another topic, and otherwise nothing."""
+        was, now = self._stored_identity, self.identity
+        if was.cluster and now.cluster and was.cluster != now.cluster:
+            return f"This state read {self.name} on another cluster: its id was {was.cluster}, not {now.cluster}. "
+        if was.topic and now.topic and was.topic != now.topic:
+            return f"The topic {self.name} was made anew: its id was {was.topic}, not {now.topic}. "
+        return ""
+
+    @property
+    def _by_timestamp(self) -> bool:
+        """Whether a record's timestamp is the time of its event."""
+        return self.before.reading is not None and self.before.reading["columns"].get("time") == _TIMESTAMP
