@@ -134,3 +134,11 @@ def test_a_state_with_weights_out_of_range_is_refused(weights, tmp_path, monkeyp
         tide.Job(every=1, analyze="components", state=tmp_path).run(cycle(*weights), weight="weight")
     with pytest.raises(tide.InputError, match="Start a new state"):
         tide.analyze(tide.open_graph(tmp_path), ["katz", "pagerank"])
+
+
+@pytest.mark.services
+def test_both_ends_of_the_range_by_block(spark):
+    events = tide.read(cycle(1e100, 1e-100), weight="weight", spark=spark)
+    found = tide.analyze(events.graph(tide.Snapshot(), every=1, plan="block"), [Received(), "pagerank"])
+    assert means(found["received"]).tolist() == [1e-100, 1e100]
+    assert means(found["pagerank"]).tolist() == pytest.approx([0.5, 0.5], rel=1e-4)
