@@ -95,7 +95,7 @@ def test_a_file_that_changes_is_refused_by_name(landing, change):
 
 
 @pytest.mark.parametrize("steps", ["at once", "deleted first", "written first", "some of them", "moved"])
-def test_a_compacted_folder_is_refused_by_name(landing, steps):
+def test_a_compacted_folder_counts_once(landing, steps):
     paths = [deliver(landing, f"dt=1/{i}.csv", PARTS[i]) for i in range(3)]
     run(landing)
     merged = 2 if steps == "some of them" else 3
@@ -107,8 +107,7 @@ def test_a_compacted_folder_is_refused_by_name(landing, steps):
     compacted = deliver(landing, name, pd.concat(PARTS[:merged]).sample(frac=1, random_state=0))
     deliver(landing, "dt=2/3.csv", PARTS[3])
     done, count = run(landing)
-    assert done.status == 2 and f"{compacted.parent} has been rewritten" in done.err and count == rows(3)
-    assert run(landing, "--mark-read", compacted)[1] == run(landing)[1] == rows(4)
+    assert done.status == 0 and f"{compacted} repeats" in done.err and count == run(landing)[1] == rows(4)
 
 
 def test_old_files_may_be_deleted_and_their_names_used_again(landing):
@@ -120,7 +119,7 @@ def test_old_files_may_be_deleted_and_their_names_used_again(landing):
     run(landing)
     deliver(landing, "1.csv", PARTS[3])
     done, count = run(landing)
-    assert done.status == 2 and count == rows(4)
+    assert done.status == 0 and count == rows(4)
 
 
 def test_deleted_files_are_forgotten_with_their_events(landing):

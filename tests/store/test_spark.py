@@ -13,7 +13,7 @@ import pytest
 import tide
 from tests.commands import tide_command
 from tests.store.feeds import ROOT, SUBMIT, arrivals, assert_same_scores, dated, deliver, measure, table
-from tests.streams import edge_rows
+from tests.streams import edge_rows, random_events
 from tide.store.inspection import describe_state
 from tide.store.state import open_graph
 
@@ -80,6 +80,32 @@ def test_a_catalog_table_is_read_by_time_range(spark, tmp_path, times):
         job.run(events)
     with pytest.raises(tide.InputError, match="no table 'nowhere'"):
         tide.Job(every="1h").run("table:nowhere", spark=spark)
+
+
+@pytest.mark.services
+def test_a_catalog_tables_late_rows_count_and_its_old_ones_may_go(spark, tmp_path):
+    events = random_events(events=900, batches=12).assign(op=["add"] * 880 + ["delete"] * 20)
+    late = events[events["time"].isin([2, 5])][::4]
+    job = tide.Job(every=1, samples=16, analyze="degree", state=tmp_path / "state")
+    records = []
+    for rows in (events.drop(late.index), events, events, events[events["time"] >= 4]):
+        spark.createDataFrame(rows.values.tolist(), list(rows.columns)).createOrReplaceTempView("late_mentions")
+        records.append(job.run("table:late_mentions", spark=spark).record)
+    assert [(record["rows"], record["late_rows"]) for record in records[1:]] == [(len(late),) * 2, (0, 0), (0, 0)]
+    assert edge_rows(open_graph(job.state)) == edge_rows(tide.read(events).graph(every=1, samples=16))
+
+
+@pytest.mark.services
+def test_rows_that_come_again_count_once_on_spark(spark, tmp_path):
+    events = dated(random_events(events=900, vertices=300, batches=9)).sort_values("time")
+    job = tide.Job(every="1h", samples=16, analyze="degree", state=tmp_path / "state")
+    for names in ({"a.csv": events[:400], "a.csv.gz": events[:400]}, {"b.parquet": events[300:]}):
+        for name, rows in names.items():
+            deliver(tmp_path / "landing", name, rows)
+        job.run(tmp_path / "landing", spark=spark)
+    whole = edge_rows(tide.read(events).graph(every="1h", samples=16))
+    assert edge_rows(open_graph(job.state)) == whole
+    assert len(tide.read(tmp_path / "landing", spark=spark)) == len(events)
 
 
 @pytest.mark.services

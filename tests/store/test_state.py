@@ -163,18 +163,6 @@ def test_a_waiting_event_enters_when_its_time_comes(tmp_path, monkeypatch):
     assert counts == [(1, 1), (0, 1), (1, 2)]
 
 
-def test_a_jump_of_counters_needs_to(tmp_path):
-    job = job_in(tmp_path)
-    job.run(at(0, 1, 2))
-    before = contents(tmp_path)
-    with pytest.raises(tide.InputError, match=r"age away the whole stored graph.*--to 1000001"):
-        job.run(at(3, 1_000_000))
-    assert contents(tmp_path) == before
-    dataclasses.replace(job, end=1_000_001).run(at(3, 1_000_000))
-    assert len(open_graph(job.state).edges) == 1
-    assert job.run(at(*range(1_000_001, 1_000_200, 10))).record["rows"] == 20  # a long catch-up is no jump
-
-
 @pytest.mark.parametrize(
     ("change", "named"),
     [

@@ -23,6 +23,8 @@ from tide.events.rows import BadRow, Block, Rows, mid_sentence, shown
 from tide.events.table import OPS, Counts, Op
 from tide.events.weights import LARGEST_WEIGHT, SMALLEST_WEIGHT, WEIGHT_RULE
 
+_NAMED = 5  # of each block
+
 
 @dataclass(frozen=True)
 class Findings:
@@ -34,6 +36,7 @@ class Findings:
     negative: str | None = None
     filled: frozenset[str] = frozenset()  # the columns that had any value
     marked: int = 0  # rows that start with # or %, and were not taken for comments
+    latest: pa.Table | None = None  # the `time` and the `place` of the last few events
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,7 +106,8 @@ class Converter:
         table = pa.table(events, metadata={"file": os.fsencode(block.file)} if block.file else None)
         clues = UnitClues.of(events["time"].to_numpy(), sieve.place) if len(table) and not layout.dated else None
         counts = Counts(count, len(table), empty, filtered, loops, len(sieve.bad))
-        findings = Findings(counts, table.schema, clues, _negative(events.get("weight"), sieve.place), filled, marked)
+        negative, latest = _negative(events.get("weight"), sieve.place), _latest(events["time"], sieve.place)
+        findings = Findings(counts, table.schema, clues, negative, filled, marked, latest)
         return Converted(table, findings, sieve.bad)
 
     def _rows(self, block: Block, conditions: Sequence[Condition]) -> Rows:
@@ -249,6 +253,13 @@ def _ops(column: pa.Array) -> np.ndarray:
     words = pc.utf8_lower(trimmed(column)).fill_null("add")
     found = pc.index_in(words, pa.array(list(OPS), words.type)).fill_null(-1).to_numpy()
     return np.array([*OPS.values(), -1], np.int8)[found]
+
+
+def _latest(times: pa.Array, place: Callable[[int], str]) -> pa.Table:
+    """Where the last few events are, so that those which have to wait can be named."""
+    first = max(0, len(times) - _NAMED)
+    rows = np.argpartition(times.to_numpy(), first)[first:] if first else np.arange(len(times))
+    return pa.table({"time": times.take(rows), "place": pa.array(map(place, rows.tolist()), pa.string())})
 
 
 def _negative(weights: pa.Array | None, place: Callable[[int], str]) -> str | None:

@@ -123,15 +123,16 @@ class Log:
         forgotten = sum(log.forgotten for log in logs)
         return cls(logs[0].directed, vertices, tuple(kinds), _tidied(pieces), deletions, True, forgotten)
 
-    def to_table(self, piece: Piece) -> pa.Table:
-        """The events of one of the `counted` pieces, with their keys, in the form that `extend` takes."""
+    def to_table(self, whole: Piece, rows: slice | np.ndarray = slice(None)) -> pa.Table:
+        """Some events of one of the `counted` pieces, with their keys, in the form that `extend` takes."""
+        piece = whole.take(rows)
         ids, lone = self.vertices.ids, piece.dst == NOBODY
         columns = {"src": ids.take(piece.src), "dst": ids.take(piece.dst), "time": piece.time}
         if piece.weight is not None:
             columns["weight"] = piece.weight
         if piece.kind is not None:
             columns["kind"] = pa.array(self.kinds, TEXT).take(piece.kind)
-        of_pair, of_vertex = (Op.DELETE, Op.DELETE_VERTEX) if piece is self.deletions else (Op.ADD, Op.ADD_VERTEX)
+        of_pair, of_vertex = (Op.DELETE, Op.DELETE_VERTEX) if whole is self.deletions else (Op.ADD, Op.ADD_VERTEX)
         return pa.table(columns | {"op": np.where(lone, of_vertex, of_pair).astype(np.int8), "key": piece.key})
 
     def _keyed(self, piece: Piece) -> Piece:

@@ -17,20 +17,25 @@ from tide.events.summary import suggest_every
 from tide.events.table import EventTable, Traits
 from tide.graph.attributes import Attributes
 from tide.graph.log import Log, extend_logs
+from tide.graph.pace import Pace
+from tide.graph.repeats import require_mode, without_repeats
 from tide.graph.sampling import Sampling
-from tide.graph.timeline import Census, now, reported_times, surveyed
+from tide.graph.timeline import Census, now, paced, reported_times, surveyed
 from tide.graph.vertices import id_texts
 from tide.graph.views import Graph, History, end_time
 from tide.models import Clock, Model
+from tide.models.clock import EARLIEST
 
 
-def read(source: Any, *, attributes: Any = None, **options: Any) -> Events:
+def read(source: Any, *, attributes: Any = None, repeats: str = "auto", **options: Any) -> Events:
     """Read events from paths, globs, or a pandas, Polars, Arrow or Spark table.
 
     The options are those of `tide.events.reading.read_table`. A Spark DataFrame, or `spark=`, selects Spark.
+    Rows that one file repeats from another count `once` or are `separate` events; by default Tide tells which.
     """
     also_read = [attributes, *options.pop("also_read", ())]
-    events = Events(read_table(source, also_read=also_read, **options))
+    require_mode(repeats)
+    events = Events(without_repeats(read_table(source, also_read=also_read, **options), repeats))
     return events if attributes is None else events.with_attributes(attributes, options.get("encoding") or "utf-8")
 
 
@@ -69,7 +74,7 @@ class Events:
             src, dst = (pc.is_in(table[end].cast(TEXT), wanted) for end in ("src", "dst"))
             return table.filter(pc.and_(src, pc.or_(dst, table["dst"].is_null())))
 
-        return replace(self, table=replace(self.table, parts=self.table.parts.map(among)))
+        return replace(self, table=replace(self.table, parts=self.table.parts.map(among), latest=None))
 
     def graph(
         self,
@@ -84,7 +89,7 @@ class Events:
         """The graph of the events before `at`, by default the end of the last batch, under `Decay(0.8)`."""
         sampling = Sampling.of(model, self.clock(every), samples, seed)
         asked = None if at is None else sampling.clock.parse(at, "--at")
-        logs, census = self._survey(sampling.clock)
+        logs, census = self._survey(sampling.clock, asked)
         sampling, time = end_time(sampling, census, asked)
         return Graph(logs, census, sampling, (time,), self.traits, self.attributes, plan=plan)
 
@@ -105,7 +110,7 @@ class Events:
         asked = None if end is None else sampling.clock.parse(end, "--to")
         if first is not None and asked is not None and first > asked:
             raise InputError(f"--from {start} is after --to {end}.")
-        logs, census = self._survey(sampling.clock)
+        logs, census = self._survey(sampling.clock, asked)
         sampling, last = end_time(sampling, census, asked)
         times = tuple(reported_times(logs, census, sampling, first, last))
         return History(logs, census, sampling, times, self.traits, self.attributes, plan=plan)
@@ -124,10 +129,13 @@ class Events:
             raise InputError(f"--every, the batch length, is required. Try --every {suggest_every(self.table)}.")
         return Clock.of(every, self.traits.timezone)
 
-    def _survey(self, clock: Clock) -> tuple[Parts[Log], Census]:
+    def _survey(self, clock: Clock, asked: int | None) -> tuple[Parts[Log], Census]:
         if logs := self._logs.get(clock.calendar):
             present = now(clock)
-            return logs, Census.total(logs.map(lambda log: Census.of(log, clock, present)).collect(), present)
-        logs = extend_logs(None, self.table.timed(clock.calendar), self.traits.directed, self.table.counts.events)
-        self._logs[clock.calendar], census = surveyed(logs, clock, "keying the events")
-        return self._logs[clock.calendar], census
+            census = Census.total(logs.map(lambda log: Census.of(log, clock, present)).collect(), present)
+        else:
+            keyed = extend_logs(None, self.table.timed(clock.calendar), self.traits.directed, self.table.counts.events)
+            logs, census = surveyed(keyed, clock, "keying the events")
+            self._logs[clock.calendar] = logs
+        pace = Pace().naming(self.table.places(clock.calendar))
+        return logs, paced(logs, census, clock, pace, EARLIEST if asked is None else asked)

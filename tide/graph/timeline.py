@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import time as wall
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import partial
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -12,6 +13,7 @@ import numpy as np
 from tide.engines import Parts
 from tide.errors import InputError
 from tide.graph.log import Log
+from tide.graph.pace import RECENT, Pace
 from tide.graph.sampling import Sampling
 from tide.graph.vertices import Vertices
 from tide.kernels.hashing import GOLDEN, scramble
@@ -20,6 +22,7 @@ from tide.models.clock import EARLIEST, LATEST
 
 MOST_TIMES = 1_000_000
 _SKETCH = 256
+_NAMED = 10  # rows that wait
 _sketches: WeakKeyDictionary[Vertices, np.ndarray] = WeakKeyDictionary()  # every view takes a census
 
 
@@ -32,7 +35,8 @@ def now(clock: Clock) -> int:
 class Census:
     """What the driver knows of a log: the batches that have events and how many, and a few totals.
 
-    `newest` is the last event before `now`, or `EARLIEST`; the `waiting` ones are later. `weight` is the sum of the
+    `newest` is the last event before `now`, or `EARLIEST`; the `waiting` ones are later. Strays, which the
+    `pace` knows of, wait too. `weight` is the sum of the
     absolute weights of the `added` events. `sketch` has the least hashes of the ids.
     """
 
@@ -44,6 +48,7 @@ class Census:
     weight: float
     added: int
     sketch: np.ndarray
+    pace: Pace = field(default_factory=Pace)
 
     @classmethod
     def of(cls, log: Log, clock: Clock, now: int) -> Census:
@@ -92,12 +97,35 @@ class Census:
         return time <= self.newest and clock.start(clock.batch(time)) == time
 
 
-def surveyed(logs: Parts[Log], clock: Clock, description: str, newest: int = EARLIEST) -> tuple[Parts[Log], Census]:
-    """The logs, computed and kept, and their census. The `newest` event that was ever read may have been dropped."""
+def surveyed(logs: Parts[Log], clock: Clock, description: str) -> tuple[Parts[Log], Census]:
+    """The logs, computed and kept, and their census."""
     present = now(clock)
     kept = logs.keep(lambda log: Census.of(log, clock, present), description)
-    census = Census.total(kept.notes, present)
-    return kept, replace(census, newest=max(census.newest, newest))
+    return kept, Census.total(kept.notes, present)
+
+
+def paced(
+    logs: Parts[Log], census: Census, clock: Clock, earlier: Pace, reached: int, newest: int = EARLIEST
+) -> Census:
+    """The census in which strays wait, given the `earlier` pace of the stream and the time that it has `reached`.
+
+    The `newest` event until then may have been dropped from the log.
+    """
+    due = census.batches.searchsorted(clock.batch(census.newest), "right") if census.newest > EARLIEST else 0
+    last = slice(max(0, due - 2 * RECENT), due)
+    counts = dict(zip(census.batches[last].tolist(), census.counts[last].tolist(), strict=True))
+    pace = earlier.after(counts, None if reached == EARLIEST else clock.batch(reached - 1))
+    if pace.strays:
+        start, waiting = clock.start(min(pace.strays)), census.counts[census.batches >= min(pace.strays)].sum()
+        census = replace(census, newest=max(logs.map(partial(_last_before, start)).collect()), waiting=int(waiting))
+    newest = max(census.newest, newest)
+    waits = (place for place in earlier.places if census.waiting and place[0] > newest)
+    return replace(census, newest=newest, pace=replace(pace, places=tuple(sorted(set(waits))[:_NAMED])))
+
+
+def _last_before(time: int, log: Log) -> int:
+    earlier = (piece.time[: piece.time.searchsorted(time)] for piece in log.counted)
+    return max((int(times[-1]) for times in earlier if len(times)), default=EARLIEST)
 
 
 def _sketch(vertices: Vertices) -> np.ndarray:

@@ -13,6 +13,7 @@ import pyarrow as pa
 from tide.engines import Engine, Parts
 from tide.errors import InputError
 from tide.events.ids import TEXT
+from tide.events.rows import mid_sentence
 from tide.events.table import Traits
 from tide.graph.aggregate import Aggregate
 from tide.graph.attributes import Attributes
@@ -20,7 +21,7 @@ from tide.graph.edges import edge_schema, edge_tables
 from tide.graph.log import Log, extend_logs
 from tide.graph.sample import Sample
 from tide.graph.sampling import Sampling
-from tide.graph.timeline import Census, surveyed
+from tide.graph.timeline import Census, paced, surveyed
 from tide.models import Clock, Model
 from tide.models.clock import EARLIEST, LATEST
 from tide.notices import notice
@@ -143,12 +144,14 @@ class Graph(View):
         asked = None if at is None else clock.parse(at, "at")
         if asked is not None and asked < self.moments[0]:
             raise InputError(f"A graph at {clock.show(self.moments[0])} cannot go back to {at}: use events.graph(at=).")
-        sampling, time, attributes = self.sampling, self.moments[0], self.attributes
+        sampling, time, attributes, pace = self.sampling, self.moments[0], self.attributes, self.census.pace
         logs = logs.map(lambda log: sampling.forget(log, time))
         if events is not None:
             traits, attributes = joint_traits(traits, events.traits), events.attributes or attributes
             logs = extend_logs(logs, self.engine.adopt(events.table.timed(clock.calendar)), traits.directed)
-        logs, census = surveyed(logs, clock, "advancing the graph", self.census.newest)
+            pace = pace.naming(events.table.places(clock.calendar))
+        logs, census = surveyed(logs, clock, "advancing the graph")
+        census = paced(logs, census, clock, pace, time if asked is None else asked, self.census.newest)
         later, reached = end_time(sampling, census, asked, time)
         return Graph(logs, census, later, (reached,), traits, attributes, self._handed_on(), plan=self.plan)
 
@@ -190,10 +193,21 @@ def end_time(sampling: Sampling, census: Census, asked: int | None, least: int =
         return replace(sampling, before=LATEST), asked
     time = least if census.newest < least else census.last_time(sampling.clock)
     if census.waiting:
-        notice(
-            f"Events dated in the future wait until their time, or until --to or --at reaches it: {census.waiting:,}."
-        )
+        notice(_waiting(census, sampling.clock))
     return replace(sampling, before=max(census.now, least) if census.waiting else LATEST), time
+
+
+def _waiting(census: Census, clock: Clock) -> str:
+    strays = sum(census.pace.strays.values())
+    reasons = [
+        *(["far beyond all the others"] if strays else []),
+        *(["in the future"] if census.waiting > strays else []),
+    ]
+    named = "; ".join(f"{mid_sentence(place)} has {clock.show(time)}" for time, place in census.pace.places)
+    return (
+        f"Events dated {' or '.join(reasons)} wait until their time, or until --to or --at reaches it: "
+        f"{census.waiting:,}.{f' Among them, {named}.' if named else ''}"
+    )
 
 
 def joint_traits(old: Traits, new: Traits) -> Traits:

@@ -55,12 +55,20 @@ class Sketch:
 
 @dataclass(frozen=True)
 class Consumed:
-    """One file as it was read. It is `gone` once it has been deleted."""
+    """One file as it was read. It is `gone` once it has been deleted, and a table in memory is so from the start."""
 
     size: int
     stamp: int
     sketch: Sketch
     gone: bool = False
+
+    @classmethod
+    def of_table(cls, sketch: Sketch) -> Consumed:
+        return cls(0, 0, sketch, gone=True)
+
+    @property
+    def is_file(self) -> bool:
+        return bool(self.stamp)
 
 
 def row_hashes(table: pa.Table) -> np.ndarray:

@@ -8,27 +8,31 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
+import pyarrow as pa
+
 from tide.engines import Engine, Parts, engine_for
 from tide.errors import InputError, StateBusyError
 from tide.events.table import Traits
 from tide.files.locating import locate
 from tide.graph.log import Log, extend_logs
+from tide.graph.repeats import Deliveries
 from tide.graph.sampling import Sampling
 from tide.graph.stream import Events
-from tide.graph.timeline import Census, now, surveyed
+from tide.graph.timeline import Census, now, paced, surveyed
 from tide.graph.views import History, View, joint_traits
 from tide.models.clock import EARLIEST, LATEST
 from tide.notices import notice
-from tide.store.catalog import from_catalog
+from tide.store.catalog import from_catalog, reread
 from tide.store.consumed import load_consumed, save_consumed
-from tide.store.intake import Intake, with_batch
+from tide.store.intake import Intake, from_memory, with_batch
 from tide.store.kafka import from_kafka
 from tide.store.landing import from_files
 from tide.store.ledger import Ledger
 from tide.store.logs import load_logs, save_logs
 from tide.store.manifest import Manifest
 from tide.store.output import Output
-from tide.store.records import traits_record
+from tide.store.records import pace_from, traits_record
+from tide.store.redelivery import new_rows
 from tide.store.reporting import Report
 from tide.store.result import Result
 from tide.store.schedule import Schedule
@@ -125,7 +129,9 @@ class Increment:
         elif source.kind == "files":
             consumed = load_consumed(ledger, before)
             intake = from_files(source, consumed, before.reading, schedule.clock.calendar, job.mark_read)
-        else:
+        elif self.batch_id is None or source.repeats == "once":
+            intake = from_memory(source, before, load_consumed(ledger, before), schedule.clock.calendar)
+        else:  # the caller's ids say what is new
             intake = Intake.of(source.read(source.given, before.reading))
         return intake if self.batch_id is None else intake.having(batch_ids=seen)
 
@@ -139,7 +145,7 @@ class Increment:
         traits: Traits,
         report: Report,
     ) -> tuple[Manifest, Result]:
-        logs, census = self._extended(ledger, before, intake, traits)
+        logs, census = self._extended(ledger, before, intake, schedule, traits)
         after, first, late = schedule.moved(before, logs, census)
         if late:
             notice(f"Late events enter at their true age: {late:,}.")
@@ -168,7 +174,7 @@ class Increment:
         result = report.stage(views, health, {"late": after.late})
 
         (sampling, *others), kept_from = self.samplings, schedule.kept_from(after.floor)
-        thinned = logs.map(lambda log: sampling.forget(log, kept_from, others=others))
+        thinned = logs.map(lambda log: sampling.forget(log, kept_from, others=others, deleted=True))
         partitions, sizes = save_logs(ledger, attempt, thinned, before)
         warm, more = save_warm(ledger, attempt, views, report.algorithms, before.warm)
         return replace(
@@ -184,17 +190,36 @@ class Increment:
             fed=int(wall.time()) if after.newest > before.newest else before.fed,
         ), result
 
-    def _extended(self, ledger: Ledger, before: Manifest, intake: Intake, traits: Traits) -> tuple[Parts[Log], Census]:
-        clock, since = self.samplings[0].clock, intake.replaces_from
-        logs: Any = load_logs(ledger, before, self.engine) if before.partitions else None
-        if logs is not None and since is not None:
-            logs = logs.map(lambda log: _before(log, since))
+    def _extended(
+        self, ledger: Ledger, before: Manifest, intake: Intake, schedule: Schedule, traits: Traits
+    ) -> tuple[Parts[Log], Census]:
+        clock, pace = schedule.clock, pace_from(before.pace)
+        logs = load_logs(ledger, before, self.engine) if before.partitions else None
         if intake.table is not None:
-            tables = intake.table.timed(clock.calendar)
-            if since is not None:
-                tables = tables.map(lambda table: table.filter(table["time"].to_numpy() >= since))
-            logs = extend_logs(logs, self.engine.adopt(tables), traits.directed, intake.table.counts.events)
-        return surveyed(logs, clock, "advancing the state", before.newest)
+            tables = self.engine.adopt(intake.table.timed(clock.calendar))
+            if logs is not None and intake.replaces_from is not None:
+                logs, tables = reread(logs, tables, clock, schedule.horizon(before.floor), intake.replaces_from)
+            elif intake.arrived and self.source.repeats != "separate":
+                logs, tables = self._unrepeated(logs, tables, before, intake, schedule)
+            logs = extend_logs(logs, tables, traits.directed, intake.table.counts.events)
+            pace = pace.naming(intake.table.places(clock.calendar))
+        assert logs is not None
+        logs, census = surveyed(logs, clock, "advancing the state")
+        reached = before.time if schedule.end is None else schedule.end
+        return logs, paced(logs, census, clock, pace, reached, before.newest)
+
+    def _unrepeated(
+        self, logs: Parts[Log] | None, tables: Parts[pa.Table], before: Manifest, intake: Intake, schedule: Schedule
+    ) -> tuple[Parts[Log] | None, Parts[pa.Table]]:
+        """The logs, which are loaded if they must be looked at, and the rows that they do not have yet."""
+        deliveries, stored = Deliveries.of(tables), (EARLIEST, EARLIEST)
+        if logs is not None:
+            waiting = before.due != LATEST or before.pace.get("strays")
+            stored = schedule.horizon(before.floor), LATEST if waiting else before.newest
+            if any(span.first <= stored[1] for span in deliveries.spans.values()):
+                logs = logs.keep(description="loading the state")
+                deliveries = replace(deliveries, stored=logs)
+        return logs, new_rows(deliveries, intake.arrived, intake.known, self.source.repeats, stored)
 
     def _closed(
         self, ledger: Ledger, attempt: str, after: Manifest, intake: Intake, report: Report, result: Result
@@ -245,10 +270,6 @@ class Increment:
     def _health(self, after: Manifest, intake: Intake, rows: int, late: int) -> dict[str, Any]:
         newest = None if after.newest == EARLIEST else self.samplings[0].clock.show(after.newest)
         return intake.health | {"rows": rows, "late_rows": late, "newest_event": newest}
-
-
-def _before(log: Log, time: int) -> Log:
-    return replace(log, pieces=log.before(time), deletions=log.deletions.take(log.deletions.time < time))
 
 
 @contextmanager

@@ -8,15 +8,20 @@ from typing import Any
 
 from tide.errors import InputError
 from tide.events.table import EventTable
-from tide.store.consumed import Consumed
+from tide.store.consumed import Consumed, Sketch
+from tide.store.manifest import Manifest
 from tide.store.records import layout_record
+from tide.store.redelivery import sketches
+from tide.store.sources import Source
 
 
 @dataclass(frozen=True)
 class Intake:
     """New events, if there are any, and the `progress` to commit with them, as fields of the manifest.
 
-    If `replaces_from` is a time, the events stand in for all that the state has from then on.
+    If `replaces_from` is a time, the events stand in for all that the state has from then on. `consumed` is the record
+    of the files, if that has changed. If the events may have been read before, `arrived` has their `sketches`, and
+    `known` is the record to compare them with.
     """
 
     table: EventTable | None = None
@@ -24,6 +29,8 @@ class Intake:
     health: dict[str, Any] = field(default_factory=dict)
     consumed: dict[str, Consumed] | None = None
     replaces_from: int | None = None
+    arrived: dict[str, tuple[Sketch, set[int]]] = field(default_factory=dict)
+    known: dict[str, Consumed] = field(default_factory=dict)
 
     @classmethod
     def of(cls, table: EventTable, files: int = 0) -> Intake:
@@ -35,6 +42,18 @@ class Intake:
 
     def having(self, **progress: Any) -> Intake:
         return replace(self, progress=self.progress | progress)
+
+
+def from_memory(source: Source, before: Manifest, known: dict[str, Consumed], calendar: bool) -> Intake:
+    """A table has no name to be known by, so it is recorded by its rows."""
+    intake = Intake.of(source.read(source.given, before.reading))
+    if intake.table is None:
+        return intake
+    arrived = sketches(intake.table.timed(calendar), known)
+    record = {
+        f"{name} of commit {before.number + 1}": Consumed.of_table(sketch) for name, (sketch, _) in arrived.items()
+    }
+    return replace(intake, consumed=known | record, arrived=arrived, known=known)
 
 
 def with_batch(seen: list[Any], batch_id: Any) -> list[Any]:

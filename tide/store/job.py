@@ -18,6 +18,7 @@ from tide.engines import engine_for
 from tide.errors import InputError, TideError
 from tide.events.files import list_files
 from tide.files.locating import session_for
+from tide.graph.repeats import require_mode, without_repeats
 from tide.graph.sampling import Sampling
 from tide.graph.stream import Events
 from tide.graph.views import View
@@ -158,6 +159,7 @@ class Job:
         if self.keep is not None:
             require_count(self.keep, "--keep")
         require_plan(self.plan)
+        require_mode(reading.get("repeats") or "auto")
         if self.fail_if_stale is not None:
             _seconds(self.fail_if_stale, "--fail-if-stale")
         stateful = {"--lateness": self.lateness, "--fail-if-stale": self.fail_if_stale, "batch_id": batch_id}
@@ -209,7 +211,7 @@ def _everything(source: Source) -> tuple[Events, dict[str, Any]]:
         intake = from_kafka(source, Manifest(), False)
     elif source.kind == "files":
         files = list_files(names_of(source.given), source.spark)
-        intake = Intake.of(source.read(files), len(files))
+        intake = Intake.of(without_repeats(source.read(files), source.repeats), len(files))
     else:
         intake = Intake.of(source.read(frame_of(source) if source.kind == "table" else source.given))
     if isinstance(source.given, Events):

@@ -15,7 +15,7 @@ from tide.files.paths import is_remote
 from tide.notices import notice
 from tide.store.consumed import Consumed, Sketch
 from tide.store.intake import Intake
-from tide.store.rewrites import refuse_changed, refuse_rewritten, sketches
+from tide.store.redelivery import sketches
 from tide.store.sources import Source, names_of
 
 
@@ -41,29 +41,43 @@ def from_files(
             consumed[f"{path} (deleted {old.stamp})"] = consumed.pop(path)
         (skipped if path in marked else touched if old and not old.gone and old.sketch.rows else new).append(path)
 
+    def by_path(paths: list[str], found: dict[str, tuple[Sketch, set[int]]]) -> dict[str, Sketch]:
+        return {path: found[files[path].path][0] if files[path].path in found else Sketch() for path in paths}
+
     def sketched(paths: list[str]) -> dict[str, Sketch]:
         """Of files that are not counted. They have no rows if they cannot be read."""
-        wanted = {files[path].path: path for path in paths}
         try:
             tables = source.read([files[path] for path in paths], layout).timed(calendar) if paths else None
-            return sketches(tables, wanted, {})[0] if tables else {}
+            return by_path(paths, sketches(tables, {})) if tables else {}
         except InputError:
             return dict.fromkeys(paths, Sketch()) if len(paths) == 1 else {p: sketched([p])[p] for p in paths}
 
     found = sketched(touched)
     for path in touched:
-        refuse_changed(path, before[path], files[path].size, found[path])
+        if not found[path].same_rows(before[path].sketch):  # as it would if it were touched, or copied over itself
+            if source.repeats != "once":
+                raise _changed(path, before[path].size, files[path].size)
+            new.append(path)
     if skipped:
         found |= sketched(skipped)
         notice(f"Files recorded as read, without counting their rows: {len(skipped):,}.")
     intake = Intake()
     if new:
         table = source.read([files[path] for path in new], layout)
-        fresh, witnessed = sketches(table.timed(calendar), {files[path].path: path for path in new}, consumed)
-        refuse_rewritten(consumed, fresh, witnessed)
-        intake, found = Intake.of(table, len(new)), found | fresh
+        arrived = sketches(table.timed(calendar), consumed)
+        intake = replace(Intake.of(table, len(new)), arrived=arrived, known=dict(consumed))
+        found |= by_path(new, arrived)
     consumed |= {path: Consumed(*versions[path], sketch) for path, sketch in found.items()}
     return replace(intake, consumed=None if consumed == before else consumed)
+
+
+def _changed(path: str, old_size: int, size: int) -> InputError:
+    how = f"has grown from {old_size:,} to {size:,} bytes" if size > old_size else "has changed"
+    return InputError(
+        f"{path} {how} since it was read, so its rows could be missed or counted twice. Put it back as it was, record "
+        "it as read with --mark-read, or count just its new rows with --repeats once. While a file is being written, "
+        "end its name in .tmp."
+    )
 
 
 def _listed(paths: list[str], spark: Any) -> dict[str, File]:

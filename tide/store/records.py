@@ -12,6 +12,7 @@ from tide.errors import InputError
 from tide.events.layout import Layout
 from tide.events.table import Traits
 from tide.files.base import damaged
+from tide.graph.pace import Pace
 from tide.store.manifest import Manifest
 from tide.store.upgrades import MANIFEST_STEPS, RUN_STEPS, Step
 
@@ -54,6 +55,21 @@ def traits_record(traits: Traits) -> Record:
 def layout_record(layout: Layout) -> Record:
     """What a state stores of how its first input was read."""
     return _record(layout, _LAYOUT)
+
+
+def pace_record(pace: Pace) -> Record:
+    """What a state stores of the pace of its stream."""
+    counts = {"recent": list(pace.recent.items()), "strays": list(pace.strays.items())}
+    return counts | {"deliveries": pace.deliveries, "places": pace.places}
+
+
+def pace_from(record: Record) -> Pace:
+    """The stored pace. A new state, or one of the first format, has none."""
+    if not record:
+        return Pace()
+    return Pace(
+        dict(record["recent"]), dict(record["strays"]), record["deliveries"], tuple(map(tuple, record["places"]))
+    )
 
 
 def run_record(version: str, settings: Record, state: Record | None, last_run: Record) -> Record:

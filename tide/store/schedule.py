@@ -16,9 +16,12 @@ from tide.graph.timeline import Census, reported_times
 from tide.graph.views import end_time
 from tide.models import Clock
 from tide.models.clock import EARLIEST, LATEST
-from tide.models.lengths import Length
+from tide.models.lengths import DAY, Length
 from tide.notices import notice
 from tide.store.manifest import Manifest
+from tide.store.records import pace_record
+
+_LEAP, _COUNTER_LEAP = 28 * DAY, 1000  # a wrong month, and a digit too many
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,10 @@ class Schedule:
     def clock(self) -> Clock:
         return self.samplings[0].clock
 
+    def horizon(self, floor: int) -> int:
+        """The time from which a state that stands at this `floor` has every event."""
+        return min(sampling.model.horizon(self.clock, self.kept_from(floor)) for sampling in self.samplings)
+
     def kept_from(self, floor: int) -> int:
         """The time from which graphs can still be made: the start of the batch that ends at `floor`."""
         return self.clock.start(self.clock.batch(floor - 1))
@@ -75,8 +82,8 @@ class Schedule:
         """The manifest with its clock moved on, the first time that has changed, and how many new events are late."""
         clock, started = self.clock, bool(before.partitions)
         _, time = end_time(self.samplings[0], census, self.end, before.time)
-        if started and self.end is None and not clock.calendar:
-            self._refuse_jump(before, census)
+        if started and self.end is not None:
+            self._refuse_leap(before, census, self.end)
         back = self.lateness
         floor = clock.start(clock.batch(time) - back) if isinstance(back, int) else clock.before(time, back)
         floor = max(before.floor, clock.start(clock.batch(floor - 1) + 1))
@@ -87,6 +94,7 @@ class Schedule:
             floor=floor,
             reached=before.reached if self.end is None or self.passed else time,
             newest=census.newest,
+            pace=pace_record(census.pace),
             due=min(logs.map(partial(_first_from, census.now)).collect()) if census.waiting else LATEST,
             tail=np.column_stack([census.batches[tail], census.counts[tail]]).tolist(),
         )
@@ -123,17 +131,15 @@ class Schedule:
         gains = np.concatenate([census.counts, -tail[:, 1], [tail[:, 1].sum() - before.held]])
         return batches, np.bincount(where, gains).astype(np.int64)
 
-    def _refuse_jump(self, before: Manifest, census: Census) -> None:
-        """No wall clock says that a counter is in the future, so a typo could age away everything."""
-        clock, last = self.clock, self.clock.batch(before.time - 1)
-        batches = np.append(last, census.batches[census.batches > last])
-        for i in np.flatnonzero(np.diff(batches) > 1):
-            old, new = (clock.start(int(batch) + 1) for batch in batches[i : i + 2])
-            if any(sampling.model.horizon(clock, new) >= old for sampling in self.samplings):
-                raise InputError(
-                    f"The times jump from before {old} to {clock.start(int(batches[i + 1]))} or later, which would age "
-                    f"away the whole stored graph. If that is right, add --to {new}; with --to {old} those events wait."
-                )
+    def _refuse_leap(self, before: Manifest, census: Census, end: int) -> None:
+        """A mistyped `--to` would age everything away, and a state cannot go back."""
+        clock, known = self.clock, max(before.time, census.newest)
+        batches = clock.batch(end) - clock.batch(known)
+        if batches >= census.pace.far and (end - known >= _LEAP if clock.calendar else batches >= _COUNTER_LEAP):
+            raise InputError(
+                f"--to {clock.show(end)} is {batches:,} batches beyond {clock.show(known)}, the last that this state "
+                "and its input know of, and a state cannot go back. Check it, or leave it out to follow the events."
+            )
 
 
 def _first_from(time: int, log: Log) -> int:

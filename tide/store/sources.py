@@ -11,11 +11,12 @@ from typing import Any
 
 from tide.errors import InputError
 from tide.events.attributes import read_attributes
+from tide.events.reading import read_table
 from tide.events.table import EventTable
 from tide.files.paths import is_remote
 from tide.files.writing import Reads
 from tide.graph.attributes import Attributes
-from tide.graph.stream import Events, read
+from tide.graph.stream import Events
 
 
 @dataclass(frozen=True)
@@ -65,11 +66,17 @@ class Source:
         spark = self.spark if any(map(is_remote, names_of(table))) else None  # any other path is the driver's
         return Attributes.of(read_attributes(table, spark=spark, encoding=self.reading.get("encoding") or "utf-8"))
 
+    @property
+    def repeats(self) -> str:
+        """What becomes of rows that were delivered before: see `tide.read`."""
+        return self.reading.get("repeats") or "auto"
+
     def read(self, what: Any, layout: dict[str, Any] | None = None) -> EventTable:
-        """Read some of the source, in the `layout` of what came before."""
+        """Read some of the source, in the `layout` of what came before, and with any repeated rows."""
         if isinstance(what, Events):
             return what.table
-        return read(what, spark=self.spark, layout=layout, **{**self.reading, "attributes": None}).table
+        options = {name: value for name, value in self.reading.items() if name not in ("attributes", "repeats")}
+        return read_table(what, spark=self.spark, layout=layout, also_read=self.reads.paths, **options)
 
 
 def names_of(source: Any) -> list[str]:

@@ -11,13 +11,14 @@ from tide.errors import InputError
 from tide.events.table import Traits
 from tide.files.locating import session_for
 from tide.graph.sampling import Sampling
-from tide.graph.timeline import surveyed
+from tide.graph.timeline import paced, surveyed
 from tide.graph.views import Graph
 from tide.models import Clock, Model
 from tide.models.clock import LATEST
 from tide.store.ledger import Ledger
 from tide.store.logs import load_logs
 from tide.store.manifest import Manifest
+from tide.store.records import pace_from
 from tide.store.settings import model_from, model_recipe
 from tide.store.warmth import load_warm
 
@@ -32,7 +33,8 @@ def open_graph(path: Any, model: Model | str | None = None, spark: Any = None) -
         sampling = replace(sampling, before=max(manifest.due, manifest.reached))
     with ledger.guard(manifest.number):
         ledger.verify(manifest)
-        logs, census = surveyed(load_logs(ledger, manifest, engine), clock, "loading the state", manifest.newest)
+        logs, census = surveyed(load_logs(ledger, manifest, engine), clock, "loading the state")
+    census = paced(logs, census, clock, pace_from(manifest.pace), manifest.time, manifest.newest)
     # Katz keeps the state's alpha. Warm files are left, since the next run removes them while this graph lives on.
     entries = {name: entry | {"files": []} for name, entry in manifest.warm.get(sampling.model.label, {}).items()}
     inherited = load_warm(ledger, entries, resolve(["katz"]), engine, sampling.sets)
