@@ -12,7 +12,7 @@ import tide
 from tests.commands import tide_command
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 MODULES = [path for path in sorted(ROOT.glob("tide/**/*.py")) if ">>> " in path.read_text()]
 
 

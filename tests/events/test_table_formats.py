@@ -29,4 +29,6 @@ def test_a_table_is_refused_however_it_is_named(file, kind):
 def test_files_beside_a_table_are_read(file):
     for name in (f"lake/t/{LOGS['Delta']}", "lake/metadata/survey.metadata.json", f"lake/{LOGS['Spark stream']}"):
         file("{}", name)
-    assert len(tide.read([file(TEXT, "lake/landing/a.csv"), file(TEXT, "lake/t/_exports/a.csv")])) == 2
+    assert (
+        len(tide.read([file(TEXT, "lake/landing/a.csv"), file(TEXT, "lake/t/_exports/a.csv")], repeats="separate")) == 2
+    )

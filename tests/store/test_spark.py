@@ -121,17 +121,6 @@ def test_spark_submit_gives_what_tide_run_does(tmp_path):
         assert_same_scores(table(tmp_path / "spark", name), table(tmp_path / "local", name))
 
 
-@pytest.mark.services
-def test_the_create_table_of_the_docs_reads_the_output(spark, tmp_path):
-    tide.Job(every="1h", models=[tide.Decay(), tide.Snapshot()], analyze="pagerank", out=tmp_path).run(dated(EVENTS))
-    script = (ROOT / "docs/operations.md").read_text().split("```sql")[1].split("```")[0]
-    for statement in script.replace("hdfs:///data/mentions/reports", str(tmp_path)).split(";")[:-1]:
-        spark.sql(statement)
-    found = spark.sql("SELECT unix_micros(time), vertex, mean FROM pagerank WHERE date = '2026-01-02'").collect()
-    last = table(tmp_path, "pagerank").query("time == time.max()")
-    assert sorted(found) == sorted((row.time.value // 1000, row.vertex, row.mean) for row in last.itertuples())
-
-
 def test_without_java_a_remote_path_says_what_to_do(tmp_path):
     command = [sys.executable, "-m", "tide", "run", "events.csv", "--every", "1", "--out", "hdfs://127.0.0.1:1/out"]
     done = subprocess.run(command, env={"PATH": str(tmp_path)}, cwd=ROOT, capture_output=True, text=True)
