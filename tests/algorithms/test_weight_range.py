@@ -117,7 +117,8 @@ def test_a_program_sums_large_negative_weights():
 
 
 @pytest.mark.parametrize("weight", ["1e-320", "9e-101", "-1e-200", "1.1e100", "1e200", "-1e308"])
-def test_a_weight_out_of_range_is_a_bad_row(weight, tmp_path):
+def test_a_weight_out_of_range_is_a_bad_row(weight, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)  # where the skipped rows are recorded
     path = tmp_path / "paid.csv"
     path.write_text(f"src,dst,time,amount\na,b,1,0\na,b,1,1e100\nb,a,1,{weight}\nb,a,1,-1e-100\n")
     with pytest.raises(tide.InputError, match=r"paid.csv, line 4 has the weight .*1e-100 to 1e\+100"):
