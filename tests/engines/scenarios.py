@@ -13,7 +13,7 @@ import tide
 from benchmarks.streams import heavy_tailed
 from tests.engines.comparing import assert_same_analyses, assert_same_scores
 from tests.streams import edge_rows, random_events
-from tide.engines import rdds
+from tide.engines import caching, engine_for
 from tide.graph.aggregate import Aggregate
 
 
@@ -71,7 +71,7 @@ def balance(spark):
 
 
 def lose_an_executor(graph, expected):
-    run_job, killed = rdds.run_job, []
+    run_job, killed = caching.run_job, []
 
     def killing(context, description, *rest):
         if description.endswith("superstep 3"):  # its tasks go to the dead executor, which held state and messages
@@ -79,7 +79,7 @@ def lose_an_executor(graph, expected):
             killed[0].kill()
         return run_job(context, description, *rest)
 
-    rdds.run_job = killing
+    caching.run_job = killing
     found = tide.pagerank(graph)
     assert killed and found.to_arrow().equals(expected.to_arrow())
 
@@ -101,6 +101,14 @@ def many_advances():
         first, last = np.max(held[1:4], axis=0), np.max(held[-3:], axis=0)
         assert first[3] and (last <= first * [1, 1.5, 1, 1, 1] + [0, 0, 0, 0, 12]).all(), held  # shuffles go soon after
         print("flat", held[1], held[-1])
+
+
+def fractional_cpus():
+    with application("local[1]", task_cpus="0.5") as spark:
+        engine, frame = engine_for(spark), random_events()
+        assert (engine.slots, engine.threads) == (2, 1)
+        assert_same_scores(*(tide.degree(tide.read(frame, spark=on).graph(every=1)) for on in (None, spark)))
+        print("shared")
 
 
 def bare_executors():

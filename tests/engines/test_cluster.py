@@ -9,9 +9,9 @@ pytestmark = pytest.mark.services
 ROOT = Path(__file__).parents[2]
 
 
-def scenario(name, folder, **environment):
+def scenario(name, folder, module="scenarios", **environment):
     """What it printed. The driver finds Tide by itself, and the executors by PYTHONPATH."""
-    code = f"import sys; sys.path.insert(0, {str(ROOT)!r}); from tests.engines import scenarios; scenarios.{name}()"
+    code = f"import sys; sys.path.insert(0, {str(ROOT)!r}); from tests.engines import {module}; {module}.{name}()"
     environment = os.environ | {"PYTHONPATH": str(ROOT)} | environment
     done = subprocess.run([sys.executable, "-c", code], cwd=folder, env=environment, capture_output=True, text=True)
     print(done.stdout)
@@ -35,8 +35,26 @@ def test_killing_an_executor_in_mid_iteration_changes_nothing(on_two_executors):
     assert "\nsurvived\n" in on_two_executors
 
 
+@pytest.fixture(scope="module")
+def with_faults(tmp_path_factory):
+    if "TIDE_HDFS_JARS" not in os.environ:
+        pytest.skip("TIDE_HDFS_JARS names no folder with the jars of HDFS's servers")
+    return scenario("every_fault", tmp_path_factory.mktemp("faults"), "faults")
+
+
+@pytest.mark.parametrize("fault", ["failed tasks", "dead executors", "speculation"])
+def test_faults_change_nothing_in_any_kind_of_job(with_faults, fault):
+    assert f"survived {fault}\n" in with_faults, with_faults
+
+
 def test_200_advances_leave_caches_lineage_and_files_flat(tmp_path):
     assert scenario("many_advances", tmp_path).startswith("flat")
+
+
+def test_tasks_may_share_a_core(tmp_path):
+    pytest.importorskip("pyspark", "4.3")
+    printed = scenario("fractional_cpus", tmp_path)
+    assert printed == "shared\n", printed
 
 
 def test_executors_with_no_tide_and_no_home_get_a_zip_and_compile_from_it(tmp_path):

@@ -3,6 +3,7 @@ import re
 import signal
 import threading
 import time
+from uuid import uuid4
 
 import numpy as np
 import pandas as pd
@@ -145,6 +146,44 @@ def test_reading_the_whole_log_gives_what_being_sent_a_part_does(spark, monkeypa
         tide.pagerank(graph)
         tables.append(tide.pagerank(graph.advance(at=9)).to_arrow())
     assert tables[0].equals(tables[1])
+
+
+@pytest.mark.parametrize("how", ["keep", "split", "post"])
+def test_notes_describe_the_blocks_that_are_held_when_a_lost_partition_comes_out_differently(spark, tmp_path, how):
+    """The second task waits until the first one's partition has been cached, and then taken from the cache."""
+    context, go = spark.sparkContext, tmp_path / "go"
+    before, storage = set(context._jsc.getPersistentRDDs()), context._jvm.org.apache.spark.storage
+    scheduler = context._jsc.sc().dagScheduler()
+    (master := scheduler.getClass().getDeclaredField("blockManagerMaster")).setAccessible(True)
+
+    def draw(index):
+        while index and not go.exists():
+            time.sleep(0.02)
+        (tmp_path / f"{index}-{(drawn := uuid4().int)}").touch()
+        return [drawn * 2 + 1, drawn * 2]
+
+    def held_of_the_first():
+        blocks = (storage.RDDBlockId(number, 0) for number in set(context._jsc.getPersistentRDDs()) - before)
+        return list(filter(master.get(scheduler).contains, blocks))
+
+    def lose():
+        try:
+            while len(held_of_the_first()) < 1 + (how == "split"):  # which caches the whole, and then a kind
+                time.sleep(0.02)
+            while blocks := held_of_the_first():
+                master.get(scheduler).removeBlock(blocks[0])
+        finally:
+            go.touch()
+
+    threading.Thread(target=lose, daemon=True).start()
+    parts = engine_for(spark).distribute([0, 1]).flat_map(draw)
+    if how == "split":
+        held = parts.split(lambda number: number % 2, 2, str)
+    else:
+        held = [parts.keep(str) if how == "keep" else parts.map(lambda number: (None, number)).post(str)[0]]
+    assert sorted(held[0].notes) == sorted(str(number) for some in held for number in some.collect())
+    assert [int(note) % 2 for note in held[0].notes] == [1, 0, 1, 0]
+    assert len(list(tmp_path.glob("0-*"))) == 2
 
 
 def test_an_error_in_a_users_function_arrives_once_with_its_traceback(spark):

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import os
 import sys
+from fractions import Fraction
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -13,6 +13,7 @@ from zipfile import ZipFile
 from pyspark.errors import IllegalArgumentException
 
 from tide.engines.jobs import run_job
+from tide.engines.spilling import memory_limit
 from tide.errors import InputError
 
 _NEEDED = ("numpy", "numba", "pyarrow", "pandas")
@@ -20,7 +21,7 @@ _LEAST_OVERHEAD = 384 << 20  # Spark's own default
 _prepared: WeakSet[Any] = WeakSet()
 
 
-def task_memory(spark: Any, slots: int, threads: int) -> float:
+def task_memory(spark: Any, slots: int, cpus: Fraction) -> float:
     """The bytes that one task's Python process may hold."""
     context = spark.sparkContext
 
@@ -34,14 +35,14 @@ def task_memory(spark: Any, slots: int, threads: int) -> float:
     if given := setting("spark.tide.taskMemory"):
         return given
     if context._jsc.isLocal():
-        machine = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+        machine = memory_limit()
         return max(machine / 4, 0.8 * machine - context._jvm.Runtime.getRuntime().maxMemory()) / slots
     heap, executors = setting("spark.executor.memory", f"{context._jsc.sc().executorMemory()}m"), _executors(context)
     memory = setting("spark.executor.pyspark.memory")
     if not memory and context.master.startswith(("yarn", "k8s")):  # where a container that outgrows this is killed
         factor = float(spark.conf.get("spark.executor.memoryOverheadFactor", "0.1"))
         memory = setting("spark.executor.memoryOverhead") or max(_LEAST_OVERHEAD, int(factor * heap))
-    tasks = int(spark.conf.get("spark.executor.cores", "0")) // threads or -(-slots // executors)
+    tasks = int(spark.conf.get("spark.executor.cores", "0")) // cpus or -(-slots // executors)
     return (memory or heap) / tasks
 
 

@@ -7,23 +7,27 @@ import traceback
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import count as counting
+from operator import itemgetter
 from typing import Any, cast
 
-from pyspark import RDD, AccumulatorParam, StorageLevel, cloudpickle
+from pyspark import RDD, cloudpickle
 
 from tide.engines import threads
 from tide.engines.base import Engine, Note, Parts, T, U
+from tide.engines.caching import cached, materialized
 from tide.engines.jobs import run_job
-from tide.engines.leases import Lease, cache_lease, release_unpinned, shuffle_lease
+from tide.engines.leases import Lease, shuffle_lease
 from tide.engines.packets import IN_ORDER, Boundary, KeyedPackets, Packets, Stamp
 from tide.errors import TideError
 
-# A packet's key is its target partition, or a multiple of this for the kinds of block that stay where they are.
-# It is large so that Py4J passes the ends of a range of keys as longs.
-_KIND = 1 << 40
+# Keys fall in slots. Slot 0 has the packets that are sent, each keyed by its target partition. Blocks of kind k that
+# stay where they are have slot 2k + 1, and their notes the next. A slot is wide so that Py4J passes its ends as longs.
+_SLOT = 1 << 40
 _WHERE = "On an executor:\n"
 _exchanges = counting(1)
+Keyed = tuple[int, Stamp, Any]  # a block, as `KeyedPackets` writes it
 
 
 @dataclass(frozen=True)
@@ -55,15 +59,29 @@ def checked(blocks: Iterable[Any]) -> Iterator[Any]:
     return map(check, blocks)
 
 
-class _Notes(AccumulatorParam):
-    """Notes by partition, so that a task that runs twice is heard once."""
+def _staying(block: Any, kind: Callable[[Any], int] | None = None) -> Keyed:
+    number = kind(block) if kind and not isinstance(block, _Failure) else 0
+    return (2 * number + 1) * _SLOT, IN_ORDER, block
 
-    def zero(self, value: dict) -> dict:
-        return {}
 
-    def addInPlace(self, notes: dict, more: dict) -> dict:
-        notes.update(more)
-        return notes
+def _with_notes(blocks: Iterable[Keyed], index: int, note: Note, kinds: int) -> Iterator[Keyed]:
+    """A partition's blocks, and then for each kind a list of its notes, each with the place of its block.
+
+    Notes are cached with the blocks that they describe. An accumulator would lose some: Spark drops the updates of a
+    task that fails after its partition is cached, and the retry reads the cache without running Python (SPARK-41497).
+    """
+    notes: list[list[Any]] = [[] for _ in range(kinds)]
+    places = ((index, number) for number in counting())
+    for key, stamp, block in blocks:
+        if isinstance(block, _Failure):
+            for some in notes:
+                some.append((next(places), block))
+            continue
+        if note and (found := note(block)) is not None:
+            notes[key // (2 * _SLOT)].append((next(places), found))
+        yield key, stamp, block
+        del block
+    yield from (((2 * kind + 2) * _SLOT, IN_ORDER, some) for kind, some in enumerate(notes))
 
 
 class SparkParts(Parts[T]):
@@ -103,7 +121,7 @@ class SparkParts(Parts[T]):
         return SparkParts(self.engine, mapped, self.count, self._leases, self._boundaries)
 
     def exchange(self, count: int) -> Parts[Any]:
-        return self._shuffled(_written(self._addressed(self._rdd, count), KeyedPackets()), count, self._leases)
+        return self._shuffled(self._pairs(_written(self._addressed(count), KeyedPackets())), count, self._leases)
 
     def beside(self, *others: Any) -> Parts[Any]:
         if not others:
@@ -150,30 +168,30 @@ class SparkParts(Parts[T]):
         return SparkParts(self.engine, joined.mapPartitionsWithIndex(task, True), count, leases)
 
     def keep(self, note: Note = None, description: str = "") -> Parts[T]:
-        return self._held(lambda rdd: _written(rdd, Packets()), note, description)
+        packets = _noted(self._rdd.map(_staying, True), note)
+        lease, notes = self._stored(packets, self._pairs, 0, description)
+        return self._kept(self._pairs(packets), 0, lease, notes)
 
     def split(self, kind: Callable[[T], int], count: int, note: Note = None, description: str = "") -> list[Parts[T]]:
-        def keyed(block: Any) -> tuple[int, Stamp, Any]:
-            return _KIND * (1 if isinstance(block, _Failure) else 1 + kind(block)), IN_ORDER, block
-
-        whole = self._held(lambda rdd: _written(rdd.map(keyed, True), KeyedPackets()), note, description, cut=False)
-        kinds = []
-        for number in range(1, count + 1):
-            packets = self._context._jvm.PythonRDD.valueOfPair(self._pairs(whole._rdd._jrdd, number))
-            kinds.append(self._of(packets, self.count, (self._stored(packets, description, True),)))
-            kinds[-1].notes = whole.notes
-        return list(kinds)
+        packets = _noted(self._rdd.map(partial(_staying, kind=kind), True), note, count)
+        as_pairs = self._context._jvm.org.apache.spark.api.java.JavaPairRDD.fromJavaRDD
+        whole, kinds, notes = cached(self._context, packets), [], []
+        try:
+            for number in range(count):
+                # A filter refers to its parent even after a checkpoint, and a union does not.
+                some = self._union([_slots(self._pairs(packets), 2 * number + 1, 2)])
+                lease, more = self._stored(some, as_pairs, number, description)
+                kinds.append((as_pairs(some), number, lease))
+                notes += more
+        finally:
+            whole.end()
+        return [self._kept(*stored, notes) for stored in kinds]
 
     def post(self, note: Note = None, description: str = "") -> tuple[Parts[Any], Parts[Any]]:
-        whole = self._held(
-            lambda rdd: _written(self._addressed(rdd, self.count), KeyedPackets()),
-            note and (lambda pair: note(pair[1])),
-            description,
-        )
-        packets = whole._rdd._jrdd
-        home = self._of(self._context._jvm.PythonRDD.valueOfPair(self._pairs(packets, 1)), self.count, whole._leases)
-        home.notes = whole.notes
-        return home, self._shuffled(packets, self.count, whole._leases)
+        packets = _noted(self._addressed(self.count), note)
+        lease, notes = self._stored(packets, self._pairs, 0, description)
+        pairs = self._pairs(packets)
+        return self._kept(pairs, 0, lease, notes), self._shuffled(pairs, self.count, (lease,))
 
     def collect(self) -> list[T]:
         rdd = self._of(_written(self._rdd, Packets()), self.count, ())._rdd
@@ -213,8 +231,7 @@ class SparkParts(Parts[T]):
     def _partitioner(self, count: int) -> Any:
         return self._context._jvm.org.apache.spark.HashPartitioner(count)
 
-    @staticmethod
-    def _addressed(pairs: Any, count: int) -> Any:
+    def _addressed(self, count: int) -> Any:
         exchange = next(_exchanges)
 
         def address(sender: int, pairs: Iterable[Any]) -> Iterator[Any]:
@@ -222,70 +239,54 @@ class SparkParts(Parts[T]):
                 if isinstance(pair, _Failure):  # it reaches every receiver, before any block
                     yield from ((target, Stamp(exchange, -1 - sender, number), pair) for target in range(count))
                 elif pair[0] is None:
-                    yield _KIND, IN_ORDER, pair[1]
+                    yield _staying(pair[1])
                 else:
                     yield pair[0], Stamp(exchange, sender, number), pair[1]
 
-        return pairs.mapPartitionsWithIndex(address, True)
+        return self._rdd.mapPartitionsWithIndex(address, True)
 
-    def _pairs(self, keyed: Any, kind: int) -> Any:
-        """The (key, packet) pairs of one kind. Kind 0 is those that have a target."""
-        pairs = self._context._jvm.PairwiseRDD(keyed.rdd()).asJavaPairRDD()
-        return pairs.filterByRange(kind * _KIND - _KIND // 2, kind * _KIND + _KIND // 2)
+    def _pairs(self, keyed: Any) -> Any:
+        """The JVM's RDD of (key, packet) pairs, from that of what `KeyedPackets` wrote."""
+        return self._context._jvm.PairwiseRDD(keyed.rdd()).asJavaPairRDD()
 
-    def _shuffled(self, keyed: Any, count: int, leases: tuple[Lease, ...]) -> SparkParts[Any]:
-        jvm, pairs = self._context._jvm, self._pairs(keyed, 0)
+    def _in_slot(self, pairs: Any, slot: int, leases: tuple[Lease, ...] = ()) -> SparkParts[Any]:
+        return self._of(self._context._jvm.PythonRDD.valueOfPair(_slots(pairs, slot)), self.count, leases)
+
+    def _shuffled(self, pairs: Any, count: int, leases: tuple[Lease, ...]) -> SparkParts[Any]:
+        jvm, pairs = self._context._jvm, _slots(pairs, 0)
         tags = pairs.kClassTag(), pairs.vClassTag()
         # `partitionBy` would do nothing where the senders have the same partitioner.
         shuffled = jvm.org.apache.spark.rdd.ShuffledRDD(pairs.rdd(), self._partitioner(count), *tags, tags[1])
         packets = jvm.PythonRDD.valueOfPair(jvm.org.apache.spark.api.java.JavaPairRDD(shuffled, *tags))
         return self._of(packets, count, (*leases, shuffle_lease(self._context, shuffled)))
 
-    def _held(self, write: Callable[[Any], Any], note: Note, description: str, cut: bool = True) -> SparkParts[Any]:
-        """Store the packets that `write` makes of the blocks, and hear their notes."""
-        heard = self._context.accumulator({}, _Notes())
+    def _stored(self, rdd: Any, as_pairs: Callable[[Any], Any], kind: int, description: str) -> tuple[Lease, list[Any]]:
+        """Compute and hold an RDD of the JVM. Give its lease and the notes of one kind, or raise a task's error."""
 
-        def task(index: int, blocks: Iterable[Any]) -> Iterator[Any]:
-            notes = []
-            for block in blocks:
-                notes.append(block if isinstance(block, _Failure) else note(block) if note else None)
-                yield block
-                del block
-            heard.add({index: [found for found in notes if found is not None]})
+        def read_notes() -> list[Any]:
+            notes = [placed for some in self._in_slot(as_pairs(rdd), 2 * kind + 2)._rdd.collect() for placed in some]
+            deque(checked(found for _, found in notes), 0)
+            return notes
 
-        packets = write(self._rdd.mapPartitionsWithIndex(task, True))
-        try:
-            lease = self._stored(packets, description, cut)
-            notes = [found for _, notes in sorted(heard.value.items()) for found in notes]
-        finally:
-            heard.value = {}
-        if failure := next((found for found in notes if isinstance(found, _Failure)), None):
-            lease.end()
-            raise failure.error
-        held = self._of(packets, self.count, (lease,) if cut else (lease, *self._leases))
-        held.notes = notes
-        return held
+        return materialized(self._context, rdd, read_notes, description, self.count)
 
-    def _stored(self, packets: Any, description: str, cut: bool) -> Lease:
-        """Compute and cache an RDD in the JVM, and maybe cut its lineage."""
-        context = self._context
-        release_unpinned()
-        folder = context.getCheckpointDir() if cut else None
-        # A local checkpoint is the only copy, so with one replica the loss of an executor would fail the job.
-        # Replicas go to disk, and so to the page cache: copying blocks between heaps can exhaust those.
-        twice = cut and not folder and not context._jsc.isLocal()
-        level = StorageLevel.DISK_ONLY_2 if twice else StorageLevel.MEMORY_AND_DISK_DESER
-        packets.persist(context._getJavaStorageLevel(level))
-        if cut:
-            packets.checkpoint() if folder else packets.rdd().localCheckpoint()
-        lease = cache_lease(context, packets.rdd(), folder)
-        try:
-            # Counting in the JVM spares reading the blocks back.
-            run_job(context, description, packets.count, self.count)
-        except BaseException:
-            lease.end()  # now, since a notebook keeps the traceback, and with it the lease
-            raise
-        return lease
+    def _kept(self, pairs: Any, kind: int, lease: Lease, notes: list[Any]) -> SparkParts[Any]:
+        """The stored blocks of one kind, with the notes in the order of their blocks."""
+        kept = self._in_slot(pairs, 2 * kind + 1, (lease,))
+        kept.notes = [found for _, found in sorted(notes, key=itemgetter(0))]
+        return kept
+
+
+def _noted(keyed: Any, note: Note, kinds: int = 1) -> Any:
+    """The JVM's RDD of the keys and packets of some blocks and of their notes."""
+    noted = keyed.mapPartitionsWithIndex(lambda index, blocks: _with_notes(blocks, index, note, kinds), True)
+    return _written(noted, KeyedPackets())
+
+
+def _slots(pairs: Any, first: int, count: int = 1) -> Any:
+    """The (key, packet) pairs in `count` slots."""
+    low = first * _SLOT - _SLOT // 2
+    return pairs.filterByRange(low, low + count * _SLOT)
 
 
 def _stage(rdd: Any) -> tuple[Any, Any]:
