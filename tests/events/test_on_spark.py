@@ -2,6 +2,8 @@ import os
 from types import SimpleNamespace
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from tests.events.forms import FILES, expected_rows, stream
@@ -53,6 +55,52 @@ def test_a_large_file_is_shared_out(spark, file, tmp_path, monkeypatch, form, th
         spark.conf.unset("spark.sql.files.maxPartitionBytes")
     assert table.parts.count > 1
     assert rows_by_file(table) == {name: [(*row, "RT") for row in expected_rows(frame)]}
+
+
+@pytest.mark.parametrize("large", [False, True])
+def test_files_that_spark_takes_for_hidden_are_read_when_named(spark, file, tmp_path, monkeypatch, large):
+    frame, folder = stream(0), "hour=2026-01-01 10%3A00%3A00"
+    forms = {"_a.csv": "csv", ".a [1].jsonl": "jsonl", "_metadata": "parquet", "a._COPYING_": "csv", "a": "csv"}
+    forms["_a.csv.bz2"] = "bzip2"
+    names = [f"file:{tmp_path}/" + file(FILES[form](frame), f"{folder}/{name}") for name, form in forms.items()]
+    go_through_hadoop(monkeypatch)
+    if large:
+        monkeypatch.setattr("tide.events.cluster.SPLIT_ABOVE", 100)
+    assert rows_by_file(read_table(names, spark=spark, weight="weight")) == dict.fromkeys(names, expected_rows(frame))
+
+
+def test_a_file_that_the_session_hides_is_refused(spark, file, tmp_path, monkeypatch):
+    pytest.importorskip("pyspark", "4.3")
+    names = [f"file:{tmp_path}/" + file(f"src,dst,time\na,b,{T}\n", name) for name in ("_in/a 1%3A.csv", "old.csv")]
+    go_through_hadoop(monkeypatch)
+    assert len(read_rows(names, spark=spark)) == 2
+    spark.conf.set("spark.sql.files.ignoredPathSegmentRegex", "^old")
+    try:
+        with pytest.raises(InputError, match=r"Spark passes over \S*/old\.csv"):
+            read_table(names, spark=spark)
+    finally:
+        spark.conf.unset("spark.sql.files.ignoredPathSegmentRegex")
+
+
+@pytest.mark.parametrize(("zone", "column"), [(None, "time"), ("UTC", "time"), ("Europe/Oslo", "sent.at")])
+def test_a_large_parquet_file_with_nanoseconds_reads_as_on_local_disk(spark, tmp_path, monkeypatch, zone, column):
+    times = pa.array([(T + second) * 10**9 + 250_000_000 for second in range(300)], pa.timestamp("ns", zone))
+    columns = {
+        "src": range(300),
+        "dst": range(1, 301),
+        "time": times,
+        "sent": pa.StructArray.from_arrays([times], ["at"]),
+    }
+    pq.write_table(pa.table(columns), tmp_path / "events")
+    options = {"time": column, "timezone": "Asia/Tokyo"}
+    expected = read_rows(tmp_path / "events", **options)
+    assert expected[0][2] == T + 0.25 - 9 * 3600 * (zone is None)
+    go_through_hadoop(monkeypatch)
+    monkeypatch.setattr("tide.events.cluster.SPLIT_ABOVE", 1000)
+    monkeypatch.setattr("tide.events.cluster.CHUNK", 1000)
+    assert read_rows(f"file:{tmp_path}/events", spark=spark, **options) == expected
+    assert spark.conf.get("spark.sql.legacy.parquet.nanosAsLong") == "false"
+    assert spark.sparkContext.parallelize([(1,)], 1).toDF("n long").sparkSession is spark
 
 
 def test_a_dataframe_keeps_its_instants_in_any_session_zone(spark):

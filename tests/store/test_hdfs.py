@@ -90,6 +90,28 @@ def test_moves_never_nest_or_fail_in_silence(site):
     assert files.read(f"{root}/c") == b"a/x" and [entry.name for entry in files.entries(f"{root}/b")] == ["x"]
 
 
+def test_a_state_reads_hidden_names_and_escaped_folders(site):
+    root = f"{site.url}/odd 100%25"
+    names = [f"{root}/hour=2026-01-01 10%3A00%3A00/{name}" for name in ("a.csv", "_b.csv", ".c.csv")]
+    for name, part in zip(names, PARTS, strict=True):
+        site.files.write(name, EVENTS.loc[part.index].to_csv(index=False).encode())
+    for landed in (names[:2], names):
+        dataclasses.replace(job_at(root), analyze="degree", out=None).run(landed, spark=site.spark)
+    expected = tide.read(EVENTS).graph(every="1h", samples=16)
+    assert edge_rows(open_graph(site.fetched(root) / "state")) == edge_rows(expected)
+
+
+@pytest.mark.parametrize("option", ["out", "state"])
+def test_a_file_system_that_cannot_rename_is_refused_before_anything_is_read(spark, tmp_path, option):
+    session = spark.newSession()
+    session.conf.set("fs.plain.impl", "org.apache.hadoop.fs.viewfs.ViewFileSystemOverloadScheme")
+    session.conf.set(f"fs.viewfs.mounttable.{option}.linkFallback", tmp_path.as_uri())
+    (tmp_path / "events.csv").write_text("src,dst,time\na,b,never\n")
+    with pytest.raises(tide.InputError, match=rf"--{option} needs .*fs\.AbstractFileSystem\.plain\.impl"):
+        tide.Job(every="1h", **{option: f"plain://{option}/tide"}).run(tmp_path / "events.csv", spark=session)
+    assert not (tmp_path / "tide").exists()
+
+
 def test_what_a_death_at_each_step_leaves_is_made_good(site, monkeypatch):
     """A snapshot before each change is just what a job that was killed there would leave."""
     root, steps = site.copy(f"{site.url}/start", "steps"), []

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from hashlib import sha256
 from typing import Any
 from urllib.parse import unquote
 
@@ -103,46 +104,96 @@ def list_files(spark: Any, pattern: str, wanted: Callable[[str], bool]) -> list[
 
 def read_start(spark: Any, path: str, size: int) -> bytes:
     """Up to `size` bytes of a file, in the driver."""
+    return read_range(spark, path, 0, size)
+
+
+def read_range(spark: Any, path: str, start: int, size: int) -> bytes:
+    """Up to `size` bytes of a file from the byte at `start`, in the driver."""
     with _reporting(path):
         system, located = _locate(spark, path)
         stream = system.open(located)
         try:
+            if start:
+                stream.seek(start)
             return bytes(stream.readNBytes(size))
         finally:
             stream.close()
 
 
 def contents(engine: Engine, paths: Sequence[str]) -> Parts[tuple[str, bytes]]:
-    """Each whole file with its path, on the executors."""
+    """Each whole file with its path as it was given, on the executors. An empty file is left out."""
     assert isinstance(engine, SparkEngine)
     with _reporting(paths[0] if len(paths) == 1 else "the files"):
-        frame = _reader(engine.spark).format("binaryFile").load(list(map(_literal, paths)))
+        frame, given = _load(engine.spark, "binaryFile", paths)
         rdd = frame.select("path", "content").rdd
-    given = {spelling: path for path in paths for spelling in (path, _inside(path))}
-
-    def name(uri: str) -> str:
-        """Spark escapes and qualifies a path. The caller knows it as it was given."""
-        return given.get(path := unquote(uri)) or given.get(_inside(path), path)
-
-    named = rdd.map(lambda row: (name(row[0]), bytes(row[1])))
+    named = rdd.map(lambda row: (_as_given(row[0], given), bytes(row[1])))
     return SparkParts(engine, named, rdd.getNumPartitions())
 
 
 def parquet(spark: Any, path: str) -> Any:
+    """A Parquet file as a DataFrame, in which times in nanoseconds are integers, since Spark has no type for them."""
     with _reporting(path):
-        return _reader(spark).parquet(_literal(path))
+        return _load(with_setting(spark, "spark.sql.legacy.parquet.nanosAsLong", "true"), "parquet", [path])[0]
 
 
 def lines(spark: Any, path: str) -> Any:
     """The bytes of each `line` of a text file, with the `start` of the split that holds it."""
     with _reporting(path):
-        frame = _reader(spark).text(_literal(path))
+        frame = _load(spark, "text", [path])[0]
         return frame.selectExpr("cast(value as binary) as line", "_metadata.file_block_start as start")
 
 
-def _reader(spark: Any) -> Any:
-    """Whatever the session allows, no file is passed over. Tide takes the columns from the folders' names itself."""
-    return spark.read.options(ignoreCorruptFiles=False, ignoreMissingFiles=False, recursiveFileLookup=True)
+def with_setting(spark: Any, name: str, value: str) -> Any:
+    """A copy of a SparkSession with one setting changed, so that the caller's is left alone."""
+    to_frame = RDD.toDF  # which each new SparkSession binds to itself
+    session = type(spark)(spark.sparkContext, spark._jsparkSession.cloneSession())
+    RDD.toDF = to_frame  # type: ignore[method-assign]
+    session.conf.set(name, value)
+    return session
+
+
+def _load(spark: Any, kind: str, paths: Sequence[str]) -> tuple[Any, dict[str, str]]:
+    """A DataFrame of every one of the files, and their paths by the names that Spark may give them.
+
+    Whatever the session allows, no file is passed over. Tide takes the columns from the folders' names itself.
+    """
+    options = {"ignoreCorruptFiles": "false", "ignoreMissingFiles": "false", "recursiveFileLookup": "true"}
+    visible = {}
+    for path in paths:
+        name, link = _visible(spark, path)
+        visible[name] = path
+        options |= link
+    frame = spark.read.options(**options).format(kind).load(list(map(_literal, visible)))
+    given = {_inside(name): path for name, path in visible.items()} | visible
+    if len(frame._jdf.inputFiles()) < len(visible):
+        found = {_as_given(unquote(uri), given) for uri in frame.inputFiles()}
+        raise InputError(
+            f"Spark passes over {min(set(paths) - found)}, so it cannot be read: rename it, or change the setting "
+            "that hides it, such as spark.sql.files.ignoredPathSegmentRegex."
+        )
+    return frame, given
+
+
+def _visible(spark: Any, path: str) -> tuple[str, dict[str, str]]:
+    """A name under which Spark reads a file, and the Hadoop settings that it needs.
+
+    Spark's readers pass over a hidden file even when it is named, so that is read through a link in Hadoop's ViewFs.
+    """
+    name = path.rpartition("/")[2]
+    if not name.startswith(("_", ".")) and not name.endswith("._COPYING_"):
+        return path, {}
+    alias = f"tide-{sha256(path.encode()).hexdigest()[:32]}"
+    link = f"/{alias}{''.join(re.findall(r'[.][a-z0-9]+$', name))}"  # Spark unpacks a file by its extension
+    system, located = _locate(spark, path)
+    return f"viewfs://{alias}{link}", {
+        f"fs.viewfs.mounttable.{alias}.link.{link}": system.makeQualified(located).toUri().toString(),
+        "fs.viewfs.enable.inner.cache": "false",  # or each link would open connections of its own
+    }
+
+
+def _as_given(name: str, given: dict[str, str]) -> str:
+    """The caller's spelling of a path that Spark has qualified."""
+    return given.get(name) or given[_inside(name)]
 
 
 def _inside(path: str) -> str:

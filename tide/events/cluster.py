@@ -49,7 +49,7 @@ def preview_blocks(engine: Engine, file: File, form: Format) -> Iterator[Block]:
         yield from islice(form.blocks(replace(file, content=start), preview=True), 1)
     elif kind == "parquet" and file.size > SPLIT_ABOVE:
         table = spark_sources.head(engine, spark_sources.parquet(engine.spark, file.path), PREVIEW_ROWS)
-        yield ArrowBlock(file.path, table, file=file.path)
+        yield _retyped(ArrowBlock(file.path, table, file=file.path), _nanosecond_columns(engine, file))
     else:
         yield from (
             _whole_files(engine, [file]).flat_map(lambda each: islice(form.blocks(each, preview=True), 1)).collect()
@@ -109,7 +109,9 @@ def _split(engine: Engine, file: File, form: Format) -> Parts[Block] | None:
     count = max(engine.slots, -(-file.size // SPLIT_ABOVE))
     if (kind := columnar_format(magic)) == "parquet" and remote:
         frame = spark_sources.parquet(engine.spark, file.path)
-        return frame_blocks(engine, spark_sources.select(frame, tops(frame.columns, form.wanted)), file.path, file.path)
+        frame = spark_sources.select(frame, tops(frame.columns, form.wanted))
+        blocks = frame_blocks(engine, frame, file.path, file.path)
+        return blocks.map(partial(_retyped, types=_nanosecond_columns(engine, file)))
     if kind == "parquet":
         shares = engine.distribute([replace(form, share=(index, count)) for index in range(count)])
         return shares.flat_map(lambda share: _local_blocks([(file, located)], share))
@@ -129,6 +131,26 @@ def _split(engine: Engine, file: File, form: Format) -> Parts[Block] | None:
         return tables.map_parts(lambda _, some: chain.from_iterable(starmap(from_byte, _by_split(some))))
     stretches = engine.distribute(list(pairwise(_line_starts(located, file.size, count))))
     return stretches.flat_map(lambda ends: from_byte(ends[0], _stretch(located, *ends)))
+
+
+def _nanosecond_columns(engine: Engine, file: File) -> dict[str, pa.DataType]:
+    """The types of a remote Parquet file's columns that hold times in nanoseconds, which Spark gives as integers."""
+    from pyarrow import parquet
+
+    def tail(size: int) -> bytes:
+        return spark_sources.read_range(engine.spark, file.path, file.size - size, size)
+
+    footer = tail(8 + int.from_bytes(tail(8)[:4], "little"))
+    with reporting(file.path):
+        schema = parquet.ParquetFile(pa.BufferReader(footer), coerce_int96_timestamp_unit="us").schema_arrow
+    return {field.name: field.type for field in schema if "timestamp[ns" in str(field.type)}
+
+
+def _retyped(block: Block, types: dict[str, pa.DataType]) -> Block:
+    """A block of Arrow columns, with some of them cast."""
+    assert isinstance(block, ArrowBlock)
+    schema = pa.schema(field.with_type(types.get(field.name, field.type)) for field in block.table.schema)
+    return replace(block, table=block.table.cast(schema)) if types else block
 
 
 def _text_blocks(

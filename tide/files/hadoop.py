@@ -5,6 +5,7 @@ from __future__ import annotations
 import secrets
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,8 @@ from pyspark.errors import PySparkException
 
 from tide.engines import Engine, Parts
 from tide.engines.spark import SparkEngine
-from tide.engines.spark_sources import contents, read_start
+from tide.engines.spark_sources import contents, read_start, with_setting
+from tide.errors import InputError
 from tide.files.base import Entry, Files, Named
 from tide.files.parquet import from_parquet, to_parquet
 
@@ -31,7 +33,6 @@ class HadoopFiles(Files):
         self._path, self._settings = self._api.Path, spark._jsparkSession.sessionState().newHadoopConf()
         with _translated(path):
             self._system = self._path(path).getFileSystem(self._settings)
-        self._context: Any = None
 
     def qualified(self, path: str) -> str:
         return self._system.makeQualified(self._path(path)).toString()
@@ -119,13 +120,30 @@ class HadoopFiles(Files):
         files = contents(engine, list(places)) if places else engine.distribute([])
         return files.map(address).exchange(len(groups)).map_parts(decode)
 
+    def require_folder(self, path: str, option: str) -> None:
+        """Also refuse a file system on which files cannot be moved into place."""
+        self.require_moves(path, option)
+        super().require_folder(path, option)
+
+    def require_moves(self, path: str, option: str) -> None:
+        """Refuse a path to write to if Hadoop has no `AbstractFileSystem` for its scheme."""
+        try:
+            with _translated(path):
+                _ = self._context
+        except OSError as error:
+            scheme = self._system.getUri().getScheme()
+            raise InputError(
+                f"{option} needs a file system that Hadoop's FileContext can rename files on, and cannot use {error}. "
+                f"Set spark.hadoop.fs.AbstractFileSystem.{scheme}.impl to the connector's class, or use another folder."
+            ) from None
+
+    @cached_property
+    def _context(self) -> Any:
+        return self._api.FileContext.getFileContext(self._system.getUri(), self._settings)
+
     def _write_numbered(self, tables: Parts[Named], schema: pa.Schema, names: list[str], folder: str) -> None:
         numbers = {name: number for number, name in enumerate(names)}
-        spark = self._spark.newSession()  # so that the caller's settings are left alone
-        for key, _ in self._spark.sql("SET").collect():  # which lists the keys, but hides secret values
-            if key.startswith(("fs.", "dfs.")):
-                spark.conf.set(key, self._spark.conf.get(key))
-        spark.conf.set("spark.sql.parquet.outputTimestampType", "TIMESTAMP_MICROS")
+        spark = with_setting(self._spark, "spark.sql.parquet.outputTimestampType", "TIMESTAMP_MICROS")
 
         def numbered(named: Named) -> Iterator[pa.Table]:
             name, table = named
@@ -142,7 +160,6 @@ class HadoopFiles(Files):
 
     def _move(self, source: str, target: str, option: str) -> None:
         with _translated(target):
-            self._context = self._context or self._api.FileContext.getFileContext(self._system.getUri(), self._settings)
             kind = self._api.Options.Rename
             options = self._gateway.new_array(kind, 1)
             options[0] = kind.valueOf(option)
