@@ -246,8 +246,11 @@ def test_the_variables_of_kubernetes_are_no_settings(cluster, monkeypatch):
     ("arguments", "config", "told"),
     [
         (["--kafka", "sasl.password:hunter2"], "", "setting 1 has no ="),
-        (["--kafka", "sasl.password", "hunter2"], "", "setting 1 has no ="),
-        (["--kafka", "sasl.password=", "hunter2"], "", "only input"),
+        (["--kafka", "sasl.password", "hunter2"], "", "not shown"),
+        (["--kafka", "sasl.password=", "hunter2"], "", "not shown"),
+        (["--kafka=sasl.password=my", "hunter2"], "", "not shown"),
+        (["--kafka", "sasl.password", "--hunter2"], "", "not shown"),
+        (["--kafka.sasl.password:hunter2"], "", "not shown"),
         (["--kafka", "client.id=a", "--kafka", "sasl.password:hunter2=="], "", "name of setting 2"),
         (["--kafka", "sasl.password:" + "hunter2" * 100 + "="], "", "name of setting 1"),
         (["--kafka", "debug=all,hunter2"], "", "debug"),
@@ -274,6 +277,12 @@ def test_a_mistyped_setting_is_not_echoed(cluster, tmp_path, capfd, arguments, c
 )
 def test_a_secret_in_the_url_is_not_echoed(rest):
     done = tide_command("run", f"kafka://{rest}", "--every", 1)
+    assert done.status == 2 and "hunter2" not in repr(done)
+
+
+@pytest.mark.parametrize("url", ["kafka://me:hunter2@127.0.0.1:1/t", "kafka://127.0.0.1:1/t?sasl.password=hunter2"])
+def test_commands_that_take_no_topic_do_not_echo_its_secrets(url):
+    done = tide_command("inspect", url)
     assert done.status == 2 and "hunter2" not in repr(done)
 
 
