@@ -129,7 +129,7 @@ def by_weight(case: Case) -> Row:
 
 
 def own_program(case: Case) -> Row:
-    alpha = tide.katz(case.first).algorithm.alpha / 2
+    alpha = tide.katz(case.first).summary.set_index("measure")["mean"]["katz.alpha"] / 2
     own, built_in = OwnKatz(alpha=alpha), partial(tide.katz, alpha=alpha)
     own(case.first)
     ours, theirs = (timed(lambda run=run: run(case.graph()).top(10), 2) for run in (own, built_in))

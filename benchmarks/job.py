@@ -32,8 +32,7 @@ def _whole_job(name: str, data: Path, target: float | None = None) -> Iterator[R
         job = [data, "--every", f"{SECONDS}s", "--analyze", ",".join(NAMES), "--out"]
         local = timed_process(sys.executable, "-m", "tide", "run", *job, here, repeats=3)
         spark = timed_process(*SUBMIT, *job, there)
-        alpha = pd.read_parquet(here / "summary").query("measure == 'katz.alpha'")["mean"].max()
-        script = timed_process(sys.executable, "-m", "benchmarks.scipy_loop", data, SECONDS, alpha, theirs)
+        script = timed_process(sys.executable, "-m", "benchmarks.scipy_loop", data, SECONDS, here / "summary", theirs)
         for algorithm in NAMES:
             top = _last_top(here / algorithm)
             np.testing.assert_allclose(_last_top(there / algorithm)["mean"], top["mean"], rtol=2e-4)

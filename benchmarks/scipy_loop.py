@@ -49,6 +49,7 @@ def report_time(end: int, events: np.ndarray, seconds: int, alpha: float, out: P
     total, squares = np.zeros((2, 3, len(ids)))
     for seed in range(96):
         scores = one_sample(src, dst, chance, len(ids), alpha, seed)
+        scores[1] /= alpha
         total += scores
         squares += scores * scores
     for name, mean, square in zip(NAMES, total / 96, squares / 96, strict=True):
@@ -58,17 +59,22 @@ def report_time(end: int, events: np.ndarray, seconds: int, alpha: float, out: P
         table.to_parquet(out / f"{name}-{end}.parquet", index=False)
 
 
-def main(path: str, seconds: int, alpha: float, out: Path) -> None:
+def main(path: str, seconds: int, summary: Path, out: Path) -> None:
+    """It takes the alpha of each time from the `summary` of a run of Tide, and so is spared finding one."""
     import pandas as pd
 
+    alphas = pd.read_parquet(summary).query("measure == 'katz.alpha'")
+    alphas = dict(zip(alphas["time"].dt.as_unit("s").astype(int) // seconds, alphas["mean"], strict=True))
     events = pd.read_csv(path, sep=" ", header=None, usecols=[0, 1, 2]).to_numpy()
     batch = events[:, 2] // seconds
     out.mkdir(exist_ok=True)
     horizon = 42  # 0.8 ** 42 is below 1e-4
-    work = [(b + 1, events[(batch <= b) & (batch > b - horizon)], seconds, alpha, out) for b in np.unique(batch)]
+    work = [
+        (b + 1, events[(batch <= b) & (batch > b - horizon)], seconds, alphas[b + 1], out) for b in np.unique(batch)
+    ]
     with Pool() as pool:
         pool.starmap(report_time, work, chunksize=1)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], int(sys.argv[2]), float(sys.argv[3]), Path(sys.argv[4]))
+    main(sys.argv[1], int(sys.argv[2]), Path(sys.argv[3]), Path(sys.argv[4]))

@@ -76,6 +76,6 @@ def _steady(folder, size):
 
 
 def _assert_same(found, expected):
-    for name in ("degree", "pagerank"):  # Katz's alpha is chosen over the times that were reported
+    for name in ALGORITHMS.split(","):
         means = ([row["mean"] for row in result.latest[0]["top"][name]] for result in (found, expected))
         np.testing.assert_allclose(*means, rtol=2e-4)

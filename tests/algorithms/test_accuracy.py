@@ -30,7 +30,11 @@ def worst_error(graph, scores, lanes):
     found, errors = scores.samples(), []
     for lane in lanes:
         sample = graph.sample(lane)
-        exact = converged(sample.to_scipy(), scores.name, getattr(scores.algorithm, "alpha", None))
+        alpha = None
+        if scores.name == "katz":
+            alpha = scores.algorithm.run(graph.aggregate.bulk(lane // 16), None).measures["alpha"][lane % 16]
+        exact = converged(sample.to_scipy(), scores.name, alpha)
+        exact /= alpha if alpha and scores.algorithm.alpha is None else 1
         errors.append(np.max(np.abs(found[lane][sample.vertices] - exact) / np.maximum(exact, exact.mean())))
         assert (found[lane].drop(sample.vertices) == 0).all()
     return max(errors)
@@ -122,7 +126,7 @@ def test_intervals_cover(request, name, every):
         graph = events.graph(every=every, samples=samples)
         shares = [
             coverage(tide.degree(graph), tide.expected_degree(graph)),
-            coverage(tide.katz(graph, alpha=truths["katz"].algorithm.alpha), truths["katz"]),
+            coverage(tide.katz(graph), truths["katz"]),
             coverage(tide.pagerank(graph), truths["pagerank"]),
         ]
         assert min(shares) >= 0.93
@@ -141,7 +145,10 @@ def test_a_set_that_is_shared_among_threads_is_within_tol_and_repeatable(algorit
     algorithm = partial(algorithm, alpha=0.002) if algorithm is tide.katz else algorithm
     graph, cores = tide.read(random_events(5, 3000, 700)).graph(every=1, samples=16), threads.allowed.set(3)
     try:
-        assert type(iteration.iterate(algorithm(graph).algorithm, graph.aggregate.bulk())).__name__ == "SharedIteration"
+        assert (
+            type(iteration.iterate(tide.pagerank(graph).algorithm, graph.aggregate.bulk())).__name__
+            == "SharedIteration"
+        )
         assert worst_error(graph, algorithm(graph), range(16)) <= 1e-4
         assert algorithm(graph).to_arrow() == algorithm(graph).to_arrow()
     finally:

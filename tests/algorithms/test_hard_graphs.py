@@ -1,7 +1,6 @@
 """Graphs on which scores commonly go wrong."""
 
 import itertools
-import logging
 import re
 
 import numpy as np
@@ -31,8 +30,8 @@ def alphas(scores):
 
 def test_katz_on_a_complete_graph():
     scores = tide.katz(snapshot(COMPLETE))
-    assert alphas(scores) == [0.025]
-    assert means(scores).to_numpy() == pytest.approx(0.475 / 0.525, rel=1e-4)
+    assert alphas(scores) == [pytest.approx(0.4 / 19)]
+    assert means(scores).to_numpy() == pytest.approx(19 / 0.6, rel=1e-4)
 
 
 @pytest.mark.parametrize("alpha", [0.1, 1 / 19, 1e30])
@@ -54,12 +53,12 @@ def test_katz_on_a_heavy_cycle():
     scores = tide.katz(snapshot([(0, 1), (1, 0)], 5000))
     (alpha,) = alphas(scores)
     assert 0.25 <= 5000 * alpha <= 0.5
-    assert means(scores).to_numpy() == pytest.approx(1 / (1 - 5000 * alpha) - 1, rel=1e-4)
+    assert means(scores).to_numpy() == pytest.approx(5000 / (1 - 5000 * alpha), rel=1e-4)
 
 
 def test_katz_on_a_heavy_path_is_finite_and_right():
     scores = tide.katz(snapshot([(i, i + 1) for i in range(59)], 100))
-    exact = np.cumsum((100 * alphas(scores)[0]) ** np.arange(60.0)) - 1
+    exact = (np.cumsum((100 * alphas(scores)[0]) ** np.arange(60.0)) - 1) / alphas(scores)[0]
     assert np.isfinite(means(scores)).all()
     assert means(scores).to_numpy() == pytest.approx(exact, rel=1e-4, abs=1e-4 * exact.mean())
 
@@ -98,7 +97,7 @@ def test_a_vertex_that_leaves_and_returns(algorithm):
 def test_only_the_degrees_take_negative_weights():
     graph = snapshot([(0, 1), (2, 1)], weight=[2.0, -5.0])
     assert means(tide.degree(graph))[1] == means(tide.expected_degree(graph))[1] == -3
-    assert means(tide.katz(graph, weight=False))[1] == pytest.approx(0.2)
+    assert means(tide.katz(graph, weight=False))[1] == pytest.approx(2)
     for algorithm in (tide.katz, tide.pagerank):
         with pytest.raises(tide.InputError, match="row"):
             algorithm(graph)
@@ -106,7 +105,7 @@ def test_only_the_degrees_take_negative_weights():
 
 def test_weights_of_any_unit_and_senders_of_nothing():
     pairs, weights = [(0, 1), (1, 2), (2, 0), (3, 0), (4, 0)], np.array([5e22, 3e21, 1, 0, 1e-30])
-    katz = [means(tide.katz(snapshot(pairs, weight=weights * unit))).to_numpy() for unit in (1, 1e-18, 1e70)]
+    katz = [means(tide.katz(snapshot(pairs, weight=weights * unit))).to_numpy() / unit for unit in (1, 1e-18, 1e70)]
     assert katz[0] == pytest.approx(katz[1], rel=1e-5) and katz[0] == pytest.approx(katz[2], rel=1e-5)
     like = snapshot([(0, 1), (1, 2), (2, 0), (3, 3), (4, 0)], weight=[1.0, 1, 1, 0, 1])
     expected = means(tide.pagerank(like)).to_numpy()
@@ -118,20 +117,6 @@ def test_ethereum_by_value(data):
     found = tide.analyze(graph, ["katz", "pagerank"])
     assert np.isfinite(found["katz"].to_pandas()[["mean", "stderr", "high"]].to_numpy()).all()
     assert means(found["pagerank"]).sum() == pytest.approx(1, rel=1e-5)
-
-
-def test_one_alpha_serves_a_whole_history_and_advance_keeps_or_halves_it(caplog):
-    frame = random_events(batches=40).query("time != 17")
-    burst = {"src": [1] * 100, "dst": [1] * 100, "time": [17] * 100}
-    calm = tide.read(frame).graph(every=1, at=17)
-    (before,) = alphas(tide.katz(calm))
-    with caplog.at_level(logging.WARNING):
-        dense = calm.advance(tide.read(burst), at=18)
-        (after,) = alphas(tide.katz(dense))
-    assert after < before and after * 100 <= 0.5 and "alpha falls" in caplog.text
-    assert alphas(tide.katz(dense.advance(at=40))) == [after]
-    whole = tide.read({name: [*frame[name], *burst[name]] for name in burst})
-    assert alphas(tide.katz(whole.history(every=1))) == [after]
 
 
 def test_an_empty_window_gives_empty_tables():
@@ -153,6 +138,6 @@ def test_ties_rank_by_vertex():
 
 
 @pytest.mark.parametrize("copies", [5, 10, 40, 640])
-def test_a_rate_of_just_one_half_is_allowed_cold_and_warm(copies):
+def test_alpha_is_the_same_cold_and_warm(copies):
     graph = snapshot([(0, 1), (1, 0), (2, 0)], copies)
-    assert alphas(tide.katz(graph)) == alphas(tide.katz(graph.advance(at=2))) == [pytest.approx(0.5 / copies)]
+    assert alphas(tide.katz(graph)) == alphas(tide.katz(graph.advance(at=2))) == [pytest.approx(0.4 / copies, rel=1e-5)]

@@ -93,10 +93,10 @@ def test_refining_analyses_no_sample_twice_and_says_when_the_cap_stops_it(events
 
 @pytest.mark.parametrize("model", [tide.Decay(0.95), tide.Window(6)], ids=repr)
 @pytest.mark.parametrize("wrapper", [tide.refine, tide.top_probability])
-def test_katz_inside_another_keeps_one_alpha_for_a_history(events, model, wrapper):
+def test_katz_inside_another_has_the_alpha_of_each_time(events, model, wrapper):
     history = events.history(model, every=1, samples=16)
     scores = wrapper(history, tide.katz, k=2)
     alphas = summary(scores)[f"{scores.name}.alpha"]
     assert len(alphas) == len(history)
-    assert alphas.tolist() == pytest.approx([summary(tide.katz(history))["katz.alpha"].iloc[0]] * len(history))
-    assert alphas.iloc[0] < 0.1
+    assert alphas.tolist() == pytest.approx(summary(tide.katz(history))["katz.alpha"].tolist(), rel=0.02)
+    assert alphas.iloc[-1] < alphas.iloc[0]

@@ -117,10 +117,10 @@ def test_an_empty_graph_and_one_edge():
         assert_same_analyses(*both(frame, tide.Window(2), at=at), SPLIT, sources(frame))
 
 
-def test_katz_halves_alpha_alike_and_names_one_that_works():
+def test_katz_chooses_alpha_alike_and_names_one_that_works():
     frame = pd.DataFrame([(a, b, 0) for a in range(20) for b in range(20) if a != b], columns=["src", "dst", "time"])
     here, there = both(frame, tide.Snapshot())
-    assert assert_same_analyses(here, there, ["katz"])["katz"].algorithm.alpha == 0.025
+    assert assert_same_analyses(here, there, ["katz"])["katz"].top(1)["mean"][0] == pytest.approx(19 / 0.6, 1e-4)
     with pytest.raises(tide.ConvergenceError, match=r"katz\.alpha=0\.025"):
         tide.katz(there, alpha=0.1)
 

@@ -14,9 +14,13 @@ import shutil
 import signal
 import sys
 import time
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import pytest
+
 import tide
+from tide.files.local import LocalFiles
 
 CHANGES = {"os.mkdir", "os.rename", "os.link", "os.remove", "os.rmdir"}
 
@@ -28,6 +32,31 @@ def job_in(folder):
 
 def places(folder):
     return {"state": folder / "state", "out": folder / "out"}
+
+
+class _Killed(BaseException):
+    pass
+
+
+@contextmanager
+def killed_after(steps):
+    """In this process: after so many changes to the disk no more are made, as after SIGKILL. Gives a list that is not
+    empty if that happened."""
+    count, killed = itertools.count(), []
+
+    def mortal(method):
+        def call(*arguments):
+            if next(count) >= steps:
+                killed.append(method)
+                raise _Killed
+            return method(*arguments)
+
+        return call
+
+    with pytest.MonkeyPatch.context() as patch, suppress(_Killed):
+        for name in ("write", "replace", "claim", "remove", "prune"):
+            patch.setattr(LocalFiles, name, mortal(getattr(LocalFiles, name)))
+        yield killed
 
 
 def at_step(step, harm):

@@ -47,10 +47,10 @@ def test_two_runs_equal_one(tmp_path, case):
 
 
 @pytest.mark.parametrize("name", WRAPPERS)
-def test_katz_inside_another_algorithm_keeps_its_alpha(tmp_path, name):
+def test_katz_inside_another_algorithm_has_the_alpha_of_each_time(tmp_path, name):
     options = {f"{name}.of": "katz"}
     job = tide.Job(1, tide.Window(1), name, options, lateness=0, state=tmp_path / "state", out=tmp_path / "out")
     job.run({"src": ["a", "b"] * 50, "dst": ["b", "a"] * 50, "time": [0] * 100})
     for time in (1, 2):
         job.run({"src": ["a"], "dst": ["b"], "time": [time]})
-    assert measure(job.out, f"{name}.alpha") == dict.fromkeys((1, 2, 3), 0.1 / 16)
+    assert measure(job.out, f"{name}.alpha") == pytest.approx({1: 0.4 / 50, 2: 0.1, 3: 0.1})

@@ -5,28 +5,22 @@ import itertools
 import os
 import shutil
 import tempfile
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
-import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule
 
 import tide
 from tests.store.feeds import assert_same_scores, contents, deliver, measure, table
+from tests.store.killing import killed_after
 from tests.streams import random_events
-from tide.files.local import LocalFiles
 
 START, HOUR = pd.Timestamp("2025-01-01", tz="UTC"), pd.Timedelta("1h")
-ALGORITHMS = ["degree", "pagerank", "expected_degree"]
+ALGORITHMS = ["degree", "katz", "pagerank"]
 ANY = st.integers(0, 99)
-
-
-class Killed(BaseException):
-    pass
 
 
 class Operator(RuleBasedStateMachine):
@@ -114,22 +108,8 @@ class Operator(RuleBasedStateMachine):
 
     @rule(steps=st.integers(0, 60))
     def kill(self, steps):
-        """From some change to the disk on, nothing more is changed, as after SIGKILL."""
-        count = itertools.count()
-
-        def mortal(method):
-            def call(*arguments):
-                if next(count) >= steps:
-                    raise Killed
-                return method(*arguments)
-
-            return call
-
-        with pytest.MonkeyPatch.context() as patch:
-            for name in ("write", "replace", "claim", "remove", "prune"):
-                patch.setattr(LocalFiles, name, mortal(getattr(LocalFiles, name)))
-            with suppress(Killed):
-                self.job.run(self.landing)
+        with killed_after(steps):
+            self.job.run(self.landing)
 
     @rule(back=st.integers(0, 8), length=st.integers(0, 4))
     def backfill(self, back, length):

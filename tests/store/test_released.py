@@ -3,6 +3,7 @@
 Never write them again. If a test here fails, an upgrade would refuse, misread or lose what users have stored.
 """
 
+import itertools
 import json
 import shutil
 import sys
@@ -19,6 +20,7 @@ import tide
 from tests.commands import tide_command
 from tests.store.brokers import Cluster, as_json
 from tests.store.feeds import assert_same_scores, contents, deliver, measure, table
+from tests.store.killing import killed_after
 from tests.store.released import CASES, WRITTEN_AT, Case
 from tests.streams import edge_rows
 
@@ -71,10 +73,25 @@ def copies(names):
     return pytest.mark.parametrize("copy", names, indirect=True)
 
 
-def assert_same_default_katz(found, expected):
-    """All that these tests assume of the values of Katz with its default alpha, given two output folders."""
-    assert_same_scores(table(found, "katz"), table(expected, "katz"))
-    assert measure(found, "katz.alpha") == measure(expected, "katz.alpha")
+def alphas_of(out):
+    rows = table(out, "summary").query("measure == 'katz.alpha'")
+    return rows.set_index(["time", "model"])["mean"]
+
+
+def in_interactions(out):
+    """The default Katz scores of a folder of the release, divided by their alpha."""
+    rows = table(out, "katz")
+    alphas = alphas_of(out).loc[list(zip(rows["time"], rows["model"], strict=True))].to_numpy()
+    return rows.assign(**{name: rows[name] / alphas for name in ("mean", "stderr", "low", "high")})
+
+
+def assert_same_default_katz(copy, expected):
+    """A time has either been worked out again, or keeps the release's alpha and has just been rescaled."""
+    found, frozen, alphas = table(copy.out, "katz"), FROZEN / copy.name / "reports", alphas_of(copy.out)
+    new = alphas.index[abs(alphas / alphas_of(expected) - 1) < 1e-5].get_level_values("time")
+    assert found["time"].max() in new
+    rows = [table(expected, "katz").query("time in @new"), in_interactions(frozen).query("time not in @new")]
+    assert_same_scores(found, pd.concat(rows).sort_values(["time", "model", "vertex"], ignore_index=True))
 
 
 def table_names(out):
@@ -88,7 +105,7 @@ def assert_equals_one_run(copy, events):
     assert table_names(copy.out) == table_names(expected)
     for name in set(table_names(expected)) - {"summary"}:
         if name == "katz":
-            assert_same_default_katz(copy.out, expected)
+            assert_same_default_katz(copy, expected)
         else:
             assert_same_scores(table(copy.out, name), table(expected, name))
     assert measure(copy.out, "events") == measure(expected, "events")
@@ -148,7 +165,7 @@ def test_old_times_stay_in_the_tables_and_in_the_report(copy):
         copy.job(state=None, start=3).run(pd.concat([*old, new[new["time"] == 2]]))
         kept = 2
     for name in table_names(frozen):
-        was, now = table(frozen, name), table(copy.out, name)
+        was, now = in_interactions(frozen) if name == "katz" else table(frozen, name), table(copy.out, name)
         times = was["time"].unique()[:kept]
         was, now = was[was["time"].isin(times)], now[now["time"].isin(times)]
         pd.testing.assert_frame_equal(now[was.columns], was)
@@ -174,18 +191,16 @@ def test_a_run_with_nothing_new_finishes_publishing(copy):
     assert_equals_one_run(copy, pd.concat(copy.case.parts[:2]))
 
 
-@copies(on_both_engines("default", "window", "own", "landing"))
+@copies(on_both_engines("own", "landing"))
 def test_the_first_run_starts_warm(copy):
     if copy.name.endswith("own") and sys.version_info[:2] != (3, 11):
         pytest.skip("a program's warm state is stored under its bytecode, which was that of Python 3.11")
-    # A window and PageRank with sources have no warm state.
-    algorithm = {"own": "walks", "landing": "pagerank"}.get(Path(copy.name).name, "katz")
+    # Katz's state was on another scale, and a window and PageRank with sources have none.
+    algorithm = {"own": "walks", "landing": "pagerank"}[Path(copy.name).name]
     events = pd.concat(copy.case.parts[:2])
     aside = pd.DataFrame({"src": ["x"], "dst": ["y"], "time": [events["time"].max()]})  # hardly moves the other scores
     warm = copy.job().run(aside).latest
-    # A fixed alpha keeps the cold run to the same problem, whatever alpha the state has come to.
-    alphas = {name: value for name, value in warm[0]["summary"].items() if name == "katz.alpha"}
-    cold = copy.case.job(options=copy.case.settings.get("options", {}) | alphas).run(pd.concat([events, aside])).latest
+    cold = copy.case.job().run(pd.concat([events, aside])).latest
     steps = {
         (found["model"], name): (count, expected["summary"][name])
         for found, expected in zip(warm, cold, strict=True)
@@ -193,6 +208,47 @@ def test_the_first_run_starts_warm(copy):
         if name == f"{algorithm}.iterations" and found["model"].startswith("decay")
     }
     assert steps and all(started_warm < started_cold for started_warm, started_cold in steps.values()), steps
+
+
+def scale_of(out):
+    """Whether each time of Katz is in interactions, where no score is below the degree."""
+    katz, degree = (table(out, name).groupby("time")["mean"].sum() for name in ("katz", "degree"))
+    return set((katz >= degree.reindex(katz.index)).tolist())
+
+
+@copies(["local/default"])
+@pytest.mark.parametrize("with_state", [True, False])
+def test_katz_is_rescaled_once_and_never_in_part_wherever_the_run_is_killed(copy, with_state):
+    events = pd.concat(copy.case.parts)
+
+    def run():
+        copy.job().run(copy.case.parts[2], batch_id=2) if with_state else copy.job(state=None, start=3).run(events)
+
+    for steps in itertools.count():
+        shutil.rmtree(copy.folder)
+        shutil.copytree(FROZEN / copy.name, copy.folder)
+        with killed_after(steps) as killed:
+            run()
+        if (copy.out / "katz").exists():
+            assert len(scale_of(copy.out)) == 1
+        run()
+        first = table(copy.out, "katz").query("time == 1")
+        if not with_state:
+            pd.testing.assert_frame_equal(first, in_interactions(FROZEN / copy.name / "reports").query("time == 1"))
+        assert scale_of(copy.out) == {True}
+        ranking = json.loads((copy.out / "_report.json").read_text())["moments"][0]["rankings"]["katz"]
+        assert max(ranking.values()) == pytest.approx(first["mean"].max(), rel=1e-5)
+        if not killed:
+            break
+    assert steps > 20
+
+
+@copies(["local/default"])
+def test_a_backfill_waits_for_an_old_run_that_is_yet_to_be_published(copy):
+    deliver(copy.out / "_staging/0a1b2c3d-00000003-0123456789ab", "plan.json", copy.case.parts[0])
+    with pytest.raises(tide.InputError, match="with its --state once"):
+        copy.job(state=None).run(pd.concat(copy.case.parts))
+    assert scale_of(copy.out) == {False}
 
 
 def as_if_written_here(copy):

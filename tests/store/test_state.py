@@ -188,18 +188,13 @@ def test_a_decay_function_is_known_by_its_values(tmp_path):
         dataclasses.replace(job, models=tide.Decay(lambda age: 0.6**age)).run(at(2))
 
 
-def test_runs_start_warm_and_keep_alpha(tmp_path):
+def test_runs_start_warm(tmp_path):
     events = random_events(events=4000, vertices=300, batches=10)
     dense = pd.DataFrame({"src": [1, 2] * 30, "dst": [2, 1] * 30, "time": 0})
     job = job_in(tmp_path, models=tide.Snapshot(), analyze="katz,pagerank", lateness=0, out=None)
     cold = job.run(pd.concat([events, dense])).latest[0]["summary"]
     warm = job.run(events[events["time"] == 9][:1]).latest[0]["summary"]
     assert warm["pagerank.iterations"] < cold["pagerank.iterations"]
-
-    job = job_in(tmp_path / "window", models=tide.Window(1), analyze="katz", lateness=0, out=None)
-    alpha = job.run(dense).latest[0]["summary"]["katz.alpha"]
-    assert alpha == job.run(at(1)).latest[0]["summary"]["katz.alpha"] < 0.02
-    assert tide.katz(open_graph(job.state)).algorithm.alpha == alpha
 
 
 @pytest.mark.parametrize("model", [tide.Decay(0.3), tide.Window(4)])

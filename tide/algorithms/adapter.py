@@ -83,7 +83,7 @@ class Mapped(Algorithm):
     def lineage(self) -> Hashable:
         return self.name, self.library, self.simple, repr(self.missing), repr(self.arguments)
 
-    def bind(self, view: View, previous: Algorithm | None) -> Algorithm:
+    def bind(self, view: View) -> Algorithm:
         require(callable(self.function), self, "function", "a function of one graph")
         libraries = "networkx, scipy or networkit (or, in map_samples, graphframes)"
         require(self.library in ("networkx", "scipy", "networkit"), self, "library", libraries)

@@ -44,7 +44,7 @@ class Betweenness(Algorithm):
     normalized: bool = True
     seed: int = 0
 
-    def bind(self, view: View, previous: Algorithm | None) -> Algorithm:
+    def bind(self, view: View) -> Algorithm:
         pivots = (16 if view.sampling.sampled else 1024) if self.pivots is None else self.pivots
         require(isinstance(pivots, Integral) and pivots >= 2, self, "pivots", "a whole number from 2")
         require(isinstance(self.seed, Integral), self, "seed", "a whole number")

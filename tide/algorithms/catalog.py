@@ -117,7 +117,7 @@ def _own(given: Any, shown: str) -> Algorithm | str:
 
 
 def _with_option(algorithm: Algorithm, option: str, value: Any) -> Algorithm:
-    key, internal = f"{algorithm.name}.{option}", ("automatic", "function", "name", "arguments")
+    key, internal = f"{algorithm.name}.{option}", ("function", "name", "arguments")
     own = {field.name: field for field in fields(algorithm) if field.name not in internal}
     passed = _parameters(algorithm.function) if isinstance(algorithm, Mapped) else {}
     if option in passed and isinstance(algorithm, Mapped):

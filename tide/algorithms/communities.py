@@ -61,7 +61,7 @@ class Communities(Algorithm):
     weight: bool = True
     seed: int = 0
 
-    def bind(self, view: View, previous: Algorithm | None) -> Algorithm:
+    def bind(self, view: View) -> Algorithm:
         positive = isinstance(self.resolution, Real) and 0 < self.resolution < math.inf
         require(positive, self, "resolution", "a positive number")
         require(isinstance(self.seed, Integral), self, "seed", "a whole number")

@@ -36,7 +36,7 @@ class Degree(Algorithm):
     distinct: bool = False
     weight: bool = True
 
-    def bind(self, view: View, previous: Algorithm | None) -> Algorithm:
+    def bind(self, view: View) -> Algorithm:
         require(self.direction in ("in", "out", "both"), self, "direction", "in, out or both")
         return replace(self, weight=self.weight and view.traits.weighted and not self.distinct)
 

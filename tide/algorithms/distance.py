@@ -42,7 +42,7 @@ class Distance(Algorithm):
     direction: Any = "out"
     weight: bool = True
 
-    def bind(self, view: View, previous: Algorithm | None) -> Algorithm:
+    def bind(self, view: View) -> Algorithm:
         require(self.direction in ("out", "in", "both"), self, "direction", "out, in or both")
         bound = replace(self, sources=as_sources(self.sources), weight=self.weight and view.traits.weighted)
         check_sources(bound, bound.sources, view)

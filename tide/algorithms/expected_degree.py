@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,11 +13,10 @@ from tide.analysis.algorithm import require
 from tide.analysis.running import run_one
 from tide.analysis.scores import Scores
 from tide.graph.aggregate import Aggregate
+from tide.graph.expected import expected_log
 from tide.graph.log import Log
 from tide.graph.sampling import Sampling
-from tide.graph.vertices import NOBODY
 from tide.graph.views import View
-from tide.models import Decay
 from tide.results.estimates import Estimates
 
 _NEGLIGIBLE = 1e-17  # below the rounding of a float64 sum
@@ -39,9 +38,9 @@ class ExpectedDegree(Degree):
     name = "expected_degree"
     reads_log = True
 
-    def bind(self, view: View, previous: Any) -> Any:
+    def bind(self, view: View) -> Any:
         require(not self.distinct, self, "distinct", "false")
-        return super().bind(view, previous)
+        return super().bind(view)
 
     def needs_whole(self, view: View) -> bool:
         return view.sampling.sampled
@@ -59,15 +58,9 @@ class ExpectedDegree(Degree):
 
 def expected_totals(log: Log, sampling: Sampling, time: int, direction: str, weighted: bool) -> np.ndarray:
     """The expected degree under decay of each code in a log."""
-    model, totals = sampling.model, np.zeros(len(log.vertices))
-    assert isinstance(model, Decay)
-    for whole in log.pieces:
-        starts, ages = sampling.ages(whole, time, model.horizon(sampling.clock, time, _NEGLIGIBLE))
-        piece = whole.take(slice(starts[0], starts[-1]))
-        shares = np.repeat(model.chance(ages, sampling.clock), np.diff(starts))
-        shares *= (piece.dst != NOBODY) & (piece.column("until") >= time)
-        if weighted:
-            shares *= piece.column("weight")
-        for ends in {"in": [piece.dst], "out": [piece.src], "both": [piece.src, piece.dst]}[direction]:
-            np.add.at(totals, ends, shares)
+    totals = np.zeros(len(log.vertices))
+    for piece in log.pieces:  # one at a time, so that a long history needs no weight for all its events at once
+        for part in expected_log(replace(log, pieces=(piece,)), sampling, time, weighted, _NEGLIGIBLE).pieces:
+            for ends in {"in": [part.dst], "out": [part.src], "both": [part.src, part.dst]}[direction]:
+                np.add.at(totals, ends, part.column("weight"))
     return totals

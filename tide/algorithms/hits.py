@@ -46,7 +46,7 @@ class Hits(Algorithm):
     weight: bool = True
     tol: float = 1e-4
 
-    def bind(self, view: View, previous: Algorithm | None) -> Algorithm:
+    def bind(self, view: View) -> Algorithm:
         require(self.side in ("authority", "hub"), self, "side", "authority or hub")
         require_tol(self)
         if self.weight:

@@ -71,12 +71,12 @@ class PageRank(VertexProgram):
     def contraction(self) -> float:
         return max(self.damping, 0.1)
 
-    def bind(self, view: View, previous: Algorithm | None) -> Algorithm:
+    def bind(self, view: View) -> Algorithm:
         if self.sources and type(self) is PageRank:
             from tide.algorithms.personal_pagerank import PersonalPageRank
 
-            return PersonalPageRank(**vars(self)).bind(view, previous)
-        super().bind(view, previous)
+            return PersonalPageRank(**vars(self)).bind(view)
+        super().bind(view)
         require(isinstance(self.damping, Real) and 0 <= self.damping < 1, self, "damping", "from 0 to below 1")
         if self.weight:
             refuse_negative_weights(self, view)

@@ -140,7 +140,7 @@ class VertexProgram(Algorithm):
     def for_blocks(self) -> Algorithm | None:
         return self if type(self).run is VertexProgram.run else None
 
-    def bind(self, view: View, previous: Algorithm | None) -> Algorithm:
+    def bind(self, view: View) -> Algorithm:
         require_tol(self)
         require(isinstance(self.max_steps, int) and self.max_steps > 0, self, "max_steps", "a positive whole number")
         require(self.steps is None or (isinstance(self.steps, int) and self.steps >= 0), self, "steps", "a count")

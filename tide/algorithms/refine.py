@@ -66,11 +66,11 @@ class Refine(Wrapper):
     def partial(self) -> str | None:
         return self.of.partial
 
-    def bind(self, view: View, previous: Algorithm | None) -> Algorithm:
+    def bind(self, view: View) -> Algorithm:
         require(isinstance(self.error, Real) and 0 < self.error < 1, self, "error", "a share between 0 and 1")
         fits = isinstance(self.max_samples, Integral) and 0 < self.max_samples <= MOST_SAMPLES
         require(fits, self, "max_samples", f"a whole number from 1 to {MOST_SAMPLES:,}")
-        bound: Any = super().bind(view, previous)
+        bound: Any = super().bind(view)
         return _Bound(bound.of, self.k, self.error, self.max_samples, bound.of.bounds(view))
 
     def needs_whole(self, view: View) -> bool:
@@ -80,7 +80,7 @@ class Refine(Wrapper):
         """An exact model has nothing to refine."""
         outcome = self.of.run(bulk, warm)
         measures = outcome.measures | {"samples": 1, "error": 0, "met": 1}
-        return replace(outcome, measures=measures, revised=replace(self, of=outcome.revised or self.of))
+        return replace(outcome, measures=measures)
 
 
 @dataclass(frozen=True)
@@ -92,9 +92,6 @@ class _Bound(Refine):
         tally, sets = Tally(self, time, self.limits, Form(), None), range(aggregate.sampling.sets)
         while True:
             for index, outcome in zip(sets, self._outcomes(aggregate, sets), strict=True):
-                if outcome.revised not in (None, self.of):  # the sets so far were run with options that do not hold
-                    yield from replace(self, of=outcome.revised).whole(aggregate)
-                    return
                 tally.add(index, outcome)
             estimates = tally.estimates()
             error = self._error(estimates)
@@ -109,7 +106,7 @@ class _Bound(Refine):
                 f"At {aggregate.sampling.clock.show(time)} the top {self.k} by {self.of.name} are within {error:.2%}, "
                 f"not {self.error:.2%}, after {found['samples']:,} samples: raise refine.max_samples."
             )
-        yield estimates, None, measures + [self] * self.tentative
+        yield estimates, None, measures
 
     def _outcomes(self, aggregate: Aggregate, sets: range) -> Iterator[Outcome]:
         """Those of some sets, for the vertices of `aggregate`. Further sets hold events that it has not."""

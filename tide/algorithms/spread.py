@@ -72,7 +72,7 @@ class Spread(Algorithm):
     stop: tuple[Any, ...] = ()
     start: Any = ""
 
-    def bind(self, view: View, previous: Algorithm | None) -> Algorithm:
+    def bind(self, view: View) -> Algorithm:
         bound = replace(self, sources=as_sources(self.sources), stop=as_sources(self.stop))
         require(self.direction in _FORWARD + _BACKWARD, self, "direction", "forward or backward")
         require(isinstance(self.probability, Real) and 0 <= self.probability <= 1, self, "probability", "from 0 to 1")

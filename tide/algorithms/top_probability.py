@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -47,4 +47,4 @@ class TopProbability(Wrapper):
                 last = np.partition(scores, places - 1)[places - 1]
                 better, tied = here[scores < last], here[scores == last]
                 shares[better, lane], shares[tied, lane] = 1, (places - len(better)) / len(tied)
-        return Outcome(shares, inner.measures, warm=inner.warm, revised=replace(self, of=inner.revised or self.of))
+        return Outcome(shares, inner.measures, warm=inner.warm)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from numbers import Integral
-from typing import Any, Self
+from typing import Any
 
 from tide.analysis.algorithm import Algorithm, require
 from tide.analysis.scores import Scores
@@ -15,15 +15,15 @@ from tide.graph.views import View
 
 @dataclass(frozen=True)
 class Wrapper(Algorithm):
-    """It is about the top `k` of the algorithm `of`, whose options may be revised just as if it ran by itself."""
+    """It is about the top `k` of the algorithm `of`."""
 
     of: Any = None
     k: int = 10
 
-    def bind(self, view: View, previous: Algorithm | None) -> Algorithm:
+    def bind(self, view: View) -> Algorithm:
         require(isinstance(self.of, Algorithm), self, "of", "an algorithm, such as katz")
         require(isinstance(self.k, Integral) and self.k > 0, self, "k", "a positive whole number")
-        inner = self.of.bind(view, previous.of if isinstance(previous, Wrapper) else None)
+        inner = self.of.bind(view)
         if inner.needs_whole(view) or type(inner).conclude is not Algorithm.conclude:
             raise self.unsuited()
         return replace(self, of=inner)
@@ -32,23 +32,6 @@ class Wrapper(Algorithm):
         return InputError(
             f"{self.name} needs a score for each vertex in each sample, which {self.of.name} does not give."
         )
-
-    @property
-    def tentative(self) -> bool:
-        return self.of.tentative
-
-    def reconcile(self, other: Self) -> Self:
-        return replace(self, of=self.of.reconcile(other.of))
-
-    def announce(self, previous: Self) -> None:
-        self.of.announce(previous.of)
-
-    @property
-    def chosen(self) -> dict[str, Any]:
-        return self.of.chosen
-
-    def choosing(self, chosen: dict[str, Any]) -> Algorithm:
-        return replace(self, of=self.of.choosing(chosen))
 
     @property
     def lineage(self) -> Hashable:

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass, field, replace
-from functools import reduce
+from dataclasses import dataclass, field
 from numbers import Real
 from typing import Any, ClassVar
 
@@ -27,7 +26,7 @@ class Outcome:
     `values` is `[vertices, 16]`, and 0 where a vertex is absent. A measure has an item for each lane, or is one
     number for the set. `columns`, also `[vertices, 16]`, are added under exact models; those named in `vertex_columns`
     hold vertex numbers, and are shown as ids. `warm` is handed to the next batch's run. `unit` is about what one
-    event adds to a value. `revised` is the algorithm that was run, if its options had to change. `stderr` is that of
+    event adds to a value. `stderr` is that of
     values which are estimates even in an exact graph. `evidence` is kept for `Algorithm.conclude`.
     """
 
@@ -36,7 +35,6 @@ class Outcome:
     columns: dict[str, np.ndarray] = field(default_factory=dict)
     warm: np.ndarray | None = None
     unit: float = 1.0
-    revised: Algorithm | None = None
     stderr: np.ndarray | None = None
     evidence: Any = None
 
@@ -60,8 +58,8 @@ class Algorithm:
         """What `run` asks of `BulkSet.along` first. It may be given those rows, which spares laying out the others."""
         return "in"
 
-    def bind(self, view: View, previous: Algorithm | None) -> Algorithm:
-        """Check the options against the graph and fill in defaults. `previous` is what ran on the graph before."""
+    def bind(self, view: View) -> Algorithm:
+        """Check the options against the graph and fill in defaults."""
         return self
 
     def run(self, bulk: BulkSet, warm: np.ndarray | None) -> Outcome:
@@ -89,37 +87,10 @@ class Algorithm:
         return 0.0, math.inf
 
     @property
-    def tentative(self) -> bool:
-        """Whether `run` may revise the options. All times and sets are then reported with the same ones."""
-        return False
-
-    def reconcile(self, other: Any) -> Algorithm:
-        """Options that suit both this revision and another."""
-        return self
-
-    def announce(self, previous: Any) -> None:
-        """Tell the user if the options are no longer those of the graph before."""
-
-    @property
-    def chosen(self) -> dict[str, Any]:
-        """The options that it chose for itself and that later batches must keep, as JSON holds them."""
-        return {}
-
-    def choosing(self, chosen: dict[str, Any]) -> Algorithm:
-        """With the `chosen` options of an earlier run."""
-        return replace(self, **chosen)
-
-    @property
     def lineage(self) -> Hashable:
-        """Algorithms with one lineage may start from each other's warm state. Its `repr` names that in a stored one."""
+        """Algorithms with one lineage may start from each other's warm state."""
         options = ((name, repr(value)) for name, value in vars(self).items() if name != "tol")
         return self.name, type(self).__qualname__, *options
-
-
-def reconciled(algorithm: Algorithm, blocks: Iterable[Any]) -> tuple[Algorithm, bool]:
-    """The options that suit every revision among the blocks of a run, and whether all sets and times had the same."""
-    used = {block for block in blocks if isinstance(block, Algorithm) and block.name == algorithm.name}
-    return reduce(lambda a, b: a.reconcile(b), used, algorithm), len(used) <= 1
 
 
 def require(holds: bool, algorithm: Algorithm, option: str, what: str) -> None:

@@ -67,8 +67,6 @@ class _Course:
         bulk: Any = BlockSets(frame, description, 1.0 if frame.traits.weighted else None)
         stand_in: Any = asked.for_blocks()
         outcome = stand_in.run(bulk, _start(self.warm.pop(division.sets, self.inherited), division.sets))
-        self.algorithm = asked.reconcile(outcome.revised or asked)
-        self.notes += [outcome.revised or asked] * asked.tentative
         self._measure(frame, outcome)
 
         arrays = list(dict.fromkeys(filter(None, (outcome.values, outcome.warm, *outcome.columns.values()))))

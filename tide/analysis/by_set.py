@@ -77,7 +77,7 @@ def _shipped(view: View, algorithms: Sequence[Algorithm], tasks: list[Task], war
 
     def needed(log: Log, first: int, last: int) -> Log:
         part = replace(log, pieces=log.before(last), ids_in_use=0)
-        return part if everything else sampling.forget(part, first, first)
+        return part if everything else sampling.cut(part, first)
 
     def cut(index: int, blocks: Iterator[Any]) -> Iterator[Any]:
         return (needed(block, *spans[index]) if isinstance(block, Log) else block for block in blocks)

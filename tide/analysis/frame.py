@@ -102,8 +102,6 @@ class FrameAnalysis:
         outcome = algorithm.run(bulk, self.warm.pop(key).aligned(aggregate) if key in self.warm else None)
         if outcome.warm is not None:
             self.warm[key] = Warm.of(*key, aggregate.keys, outcome.warm)
-        if algorithm.tentative:
-            yield outcome.revised or algorithm
         if not aggregate.sampling.sampled:
             yield from exact_measures(algorithm, aggregate.times, outcome.measures)
             if outcome.values is not None:

@@ -61,7 +61,7 @@ def small(block: Any) -> Any:
     """What the driver needs to know of a block, if anything."""
     if isinstance(block, Ranked | Rankings):
         return Heading(block.name, block.table.schema)
-    return block if isinstance(block, Measure | Algorithm) else None
+    return block if isinstance(block, Measure) else None
 
 
 def is_warm(names: Container[str], block: Any) -> bool:

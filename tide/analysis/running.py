@@ -2,24 +2,17 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
-from dataclasses import replace
 
-import numpy as np
-
-from tide.analysis.algorithm import Algorithm, reconciled, refuse_extreme_weights
+from tide.analysis.algorithm import Algorithm, refuse_extreme_weights
 from tide.analysis.by_block import run_by_block
 from tide.analysis.by_set import run_by_set
 from tide.analysis.handover import Heading, Run, Sink, Start
-from tide.analysis.plans import Plan, choose, split
+from tide.analysis.plans import Plan, choose
 from tide.analysis.scores import Scores
 from tide.analysis.tally import Form
 from tide.errors import InputError
-from tide.graph.views import History, View
-from tide.kernels.lanes import LANES
-
-_SCOUTS = 8
+from tide.graph.views import View
 
 
 def run(
@@ -34,7 +27,7 @@ def run(
     """Each algorithm's scores, by name.
 
     `sink` is called, where the work runs, with each table as it is finished, and what it returns is kept in the
-    table's place. It may be given a time again, and the later table then stands.
+    table's place.
     """
     if not isinstance(view, View):
         raise InputError(
@@ -46,23 +39,10 @@ def run(
     refuse_extreme_weights(least=view.census.weight, most=view.census.mean_weight)
     form = Form(keep, text_ids, samples, view.attributes)
     starts = {a.name: view.inherited[a.lineage] for a in algorithms if a.lineage in view.inherited}
-    bound = [a.bind(view, starts[a.name].algorithm if a.name in starts else None) for a in algorithms]
-    plan = choose(view, bound)
-    pending, lineages, scores = _scouted(view, bound, plan), {a.name: a.lineage for a in algorithms}, {}
-    while pending:
-        runs, again = _runs(view, pending, starts, form, sink, plan), []
-        for algorithm in pending:
-            done = runs[algorithm.name]
-            final, agreed = reconciled(algorithm, done.notes)
-            if not agreed:
-                again.append(final)
-                continue
-            if algorithm.name in starts:
-                final.announce(starts[algorithm.name].algorithm)
-            view.produced[lineages[algorithm.name]] = replace(done.start, algorithm=final)
-            scores[algorithm.name] = _scores(view, final, done)
-        pending = again
-    return {name: scores[name] for name in names}
+    bound = [algorithm.bind(view) for algorithm in algorithms]
+    runs = _runs(view, bound, starts, form, sink, choose(view, bound))
+    view.produced.update({algorithm.lineage: runs[algorithm.name].start for algorithm in algorithms})
+    return {algorithm.name: _scores(view, algorithm, runs[algorithm.name]) for algorithm in bound}
 
 
 def run_one(view: View, algorithm: Algorithm) -> Scores:
@@ -79,21 +59,6 @@ def _runs(
     if some := [a for a in algorithms if a.name in plan.by_block]:
         runs |= run_by_block(view, some, [starts[a.name] for a in some if a.name in starts], form, sink, plan.blocks)
     return runs
-
-
-def _scouted(view: View, algorithms: list[Algorithm], plan: Plan) -> list[Algorithm]:
-    """Try tentative options on one set at a few times, so that a long history seldom has to be run twice."""
-    tentative = [algorithm for algorithm in algorithms if algorithm.tentative]
-    if not tentative or len(view.sampling.frames(view.moments)) < 3:
-        return algorithms
-    count, census = min(_SCOUTS, len(view.moments) // 3) if view.sampling.sampled else LANES, view.census
-    ends = {view.clock.start(int(batch) + 1) for batch in census.batches[np.argsort(census.counts)[-count // 2 :]]}
-    spread = view.moments[:: -math.ceil(2 * len(view.moments) / count)]
-    times = tuple(sorted(ends.intersection(view.moments).union(spread)))
-    scout = History(view.logs, census, replace(view.sampling, sets=1), times, view.traits)
-    stretches, groups = split(scout, min(plan.stretches, len(scout.sampling.frames(times))))
-    runs = _runs(scout, tentative, {}, Form(keep=0), None, replace(plan, stretches=stretches, groups=groups))
-    return [reconciled(a, runs[a.name].notes)[0] if a.tentative else a for a in algorithms]
 
 
 def _scores(view: View, algorithm: Algorithm, done: Run) -> Scores:

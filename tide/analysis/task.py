@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from tide.analysis.algorithm import reconciled
 from tide.analysis.frame import FrameAnalysis, Step
 from tide.analysis.tally import Form
 from tide.analysis.warm import Warm
@@ -25,8 +24,8 @@ _SMALL = 4_000_000  # events in the largest frame of which each thread may have 
 
 @dataclass(frozen=True, eq=False)
 class Task:
-    """It yields tables and `Measure` blocks, or a `Tally` to be merged where it has only some of the sets; each
-    tentative `Algorithm` as it was run; and last, if it `ends` the view, its `Warm` states."""
+    """It yields tables and `Measure` blocks, or a `Tally` to be merged where it has only some of the sets; and
+    last, if it `ends` the view, its `Warm` states."""
 
     steps: tuple[Step, ...]
     sampling: Sampling
@@ -68,17 +67,8 @@ class Task:
         self, log: Log, frames: Sequence[tuple[int, ...]], warm: dict, ends: bool, built: Aggregate | None
     ) -> Iterator[list[Any]]:
         """The blocks of each frame in turn."""
-        steps = self.steps
         for times in frames:
             aggregate = built if built is not None else Aggregate(log, self.sampling, times, self.traits)
-            blocks = list(FrameAnalysis(aggregate, self.sets, self.form, warm).blocks(steps))
+            blocks = list(FrameAnalysis(aggregate, self.sets, self.form, warm).blocks(self.steps))
             del aggregate
-            steps = tuple(_revised(step, blocks) for step in steps)
             yield blocks + (list(warm.values()) if ends and times == frames[-1] else [])
-
-
-def _revised(step: Step, blocks: list[Any]) -> Step:
-    """With options that suit all that were used in a frame, since the next will likely need them too."""
-    if not step.algorithm.tentative:
-        return step
-    return replace(step, algorithm=reconciled(step.algorithm, blocks)[0])

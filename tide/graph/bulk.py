@@ -61,7 +61,7 @@ class BulkSet:
         """The mean magnitude of an edge's weight."""
         return float(np.abs(self.weight).mean()) if self.weight is not None and len(self.weight) else 1.0
 
-    @property
+    @cached_property
     def weight_range(self) -> tuple[float, float]:
         """The least positive weight and the greatest, or ones if there is none."""
         if self.weight is None or not (most := self.weight.max(initial=0)):

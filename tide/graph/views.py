@@ -114,7 +114,7 @@ class Graph(View):
     def aggregate(self) -> Aggregate:
         """The aggregate graph in this process. On Spark, asking for it brings it to the driver."""
         sampling, time = self.sampling, self.moments[0]
-        logs = self.logs.map(lambda log: sampling.forget(log, time, time)) if self.logs.count > 1 else self.logs
+        logs = self.logs.map(lambda log: sampling.cut(log, time)) if self.logs.count > 1 else self.logs
         return Aggregate(Log.merge(logs.collect()), sampling, self.moments, self.traits)
 
     def to_graphframe(self) -> Any:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -24,12 +24,12 @@ from tide.kernels.lanes import LANES, pack
 from tide.kernels.listing import add_passed
 from tide.queries.index import in_set
 
-Solved = tuple[np.ndarray, Any]  # one bulk set's scores, and for PageRank its out-degrees, as `[vertices, 16]`
+Solved = tuple[Any, Any]  # one bulk set's scores, and for PageRank its out-degrees, as `[vertices, 16]`
 
 
 @dataclass(frozen=True, eq=False)
 class Passing:
-    """For some vertices, by bulk set: `alpha * (1 + Katz)`, or `damping * PageRank / out-degree`.
+    """For some vertices, by bulk set: what Katz passes, or `damping * PageRank / out-degree`.
 
     Row i is about code i + 1. For PageRank, `landing` has the lanes in which a jump may land on each vertex; and
     `totals` has, by set and lane, the rank that jumps from these vertices, and how many of them it may land on.
@@ -49,7 +49,7 @@ class Passing:
         for scores, out in sets:
             rank = scores.astype(np.float64) if weighted else scores
             if isinstance(algorithm, Katz):
-                passed.append(algorithm.alpha * (1 + rank))
+                passed.append(rank)
                 continue
             sent = np.where(out > 0, algorithm.damping * rank, 0)
             landing.append(pack(scores > 0) * lands)
@@ -92,7 +92,7 @@ def by_owner(table: pa.Table, column: str, count: int) -> Iterator[tuple[int, pa
 
 def _here(graph: Graph, algorithm: Any) -> Passing:
     aggregate, katz, sets = graph.aggregate, isinstance(algorithm, Katz), range(graph.sampling.sets)
-    settled = replace(algorithm, automatic=False) if katz else algorithm
+    settled = KatzPassed(**vars(algorithm)) if katz else algorithm
 
     def solve(number: int) -> Solved:
         bulk = aggregate.bulk(number)
@@ -106,7 +106,7 @@ def _on_spark(graph: Graph, algorithm: Any) -> Parts[Passing]:
     """From each sample's own scores, which either plan can give, whatever the size of the graph."""
     katz, count, sets = isinstance(algorithm, Katz), graph.engine.partitions, graph.sampling.sets
     weighted = graph.traits.weighted
-    wanted = [algorithm] if katz else [algorithm, OutWeight(weight=algorithm.weight)]
+    wanted = [KatzPassed(**vars(algorithm))] if katz else [algorithm, OutWeight(weight=algorithm.weight)]
 
     def address(block: Any) -> Iterator[tuple[int, pa.Table]]:
         return by_owner(block.table.select(["vertex", "samples"]), "vertex", count)
@@ -125,6 +125,19 @@ def _on_spark(graph: Graph, algorithm: Any) -> Parts[Passing]:
     found = run(graph, wanted, samples=True).values()
     first, *others = (scores.ranked().flat_map(address).exchange(count).map_parts(gather) for scores in found)
     return first.beside(*others).map_parts(join)
+
+
+@dataclass(frozen=True)
+class KatzPassed(Katz):
+    """What a walk's last step is worth from each vertex."""
+
+    def run(self, bulk: BulkSet, warm: np.ndarray | None) -> Outcome:
+        found = super().run(bulk, warm)
+        scores: Any = found.values
+        alphas, first_step = found.measures["alpha"], self.alpha or 1.0
+        if isinstance(bulk, BulkSet):
+            return Outcome(first_step + alphas * scores)
+        return Outcome(scores.map(lambda own, place: first_step + alphas[place] * own))
 
 
 @dataclass(frozen=True)

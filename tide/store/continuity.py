@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pyarrow.compute as pc
 
 from tide.errors import InputError
 from tide.graph.views import View
@@ -57,7 +58,9 @@ def continuation(
     times = published[max(0, start - 1) : None if whole else published.searchsorted(own[-1], "right")]
     if not len(times):
         return Continuation()
-    before = np.array(folder.events_before([paths[time] for time in times.tolist()], views[0].engine))
+    rows = folder.summaries([paths[time] for time in times.tolist()], views[0].engine)
+    counts = {row["time"]: int(row["mean"]) for row in rows.filter(pc.field("measure") == "events").to_pylist()}
+    before = np.array([counts[time] for time in times.tolist()])
     now = sum(views[0].logs.map(lambda log: log.count_before(times)).collect())
     lacking = np.maximum.accumulate((before - now).clip(0))  # late events make earlier times seem to have gained
     uncounted = int(lacking[0]) if start else 0

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -34,9 +35,9 @@ class Output:
         name: str,
         tables: list[str],
         pages: dict[str, str],
-        displaced: list[str],
-        removed: list[str],
-        starts_table: bool,
+        displaced: Sequence[str] = (),
+        removed: Sequence[str] = (),
+        starts_table: bool = False,
     ) -> None:
         """Stage the `pages`, among which is `run.json`, and the plan of what `publish` does.
 
@@ -79,6 +80,11 @@ class Output:
         self.files.remove(f"{folder}.gone")
         self.files.remove(folder)
         self.files.prune(f"{self.root}/_staging")
+
+    def plans_of_states(self) -> list[str]:
+        """The names of the sealed plans of runs with a state, which are published if those runs have committed."""
+        names = (entry.name for entry in self.files.entries(f"{self.root}/_staging"))
+        return [n for n in names if re.fullmatch(r"\w+-\d+-\w+", n) and self.files.find(f"{self.staging(n)}/plan.json")]
 
     def sweep(self, state: str | None = None, number: int = 0) -> None:
         """Discard what was staged by the runs of a state up to a number, or long ago by runs without a state."""

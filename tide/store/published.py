@@ -7,17 +7,22 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
+import pyarrow as pa
+
 from tide.analysis.algorithm import Algorithm
-from tide.engines import Engine
+from tide.engines import Engine, Parts
 from tide.errors import InputError
-from tide.files.base import Entry, Files
+from tide.files.base import Entry, Files, Named
 from tide.files.writing import START, is_report, not_ours
 from tide.models import Clock
+from tide.notices import notice
+from tide.report.digest import Digest
 from tide.store.records import Record, run_from
 from tide.store.settings import changed_options, differences
 
 PAGE, DIGEST, RUN = "report.html", "_report.json", "run.json"
 _TABLE_FILE = re.compile(r"(?:(-?\d{11,})|date=[\d-]+/(\d{8}T\d{6})Z(?:\.(\d{6}))?)\.parquet")
+_SUMMARY = pa.schema({"time": pa.int64(), "model": pa.string(), "measure": pa.string(), "mean": pa.float64()})
 _LITTER = re.compile(r"\..*\.crc|\.DS_Store|Thumbs\.db")  # which systems leave beside files, and nobody misses
 
 
@@ -81,13 +86,25 @@ class Published:
         found = ((_time_of(name), f"{table}/{name}") for name, _ in self._walk(f"{self.root}/{table}"))
         return dict(sorted((time, path) for time, path in found if time is not None))
 
-    def events_before(self, paths: Sequence[str], engine: Engine) -> list[int]:
-        """How many events each of some times was built on, given the paths of their summaries."""
+    def read(self, paths: Sequence[str], engine: Engine) -> Parts[Named]:
+        """The tables in some of the folder's files."""
         count = min(len(paths), engine.slots)
-        summaries = self.files.read_tables(engine, self.root, [paths[i::count] for i in range(count)])
-        rows = summaries.map(lambda named: (named[0], named[1].select(["measure", "mean"]).to_pylist())).collect()
-        counts = {path: int(row["mean"]) for path, some in rows for row in some if row["measure"] == "events"}
-        return [counts[path] for path in paths]
+        return self.files.read_tables(engine, self.root, [paths[i::count] for i in range(count)])
+
+    def summaries(self, paths: Sequence[str], engine: Engine) -> pa.Table:
+        """`time, model, measure, mean` of the summaries in some files, with times as the clock's integers."""
+        tables = self.read(paths, engine).map(lambda named: named[1].select(_SUMMARY.names).cast(_SUMMARY))
+        return pa.concat_tables([_SUMMARY.empty_table(), *tables.collect()])
+
+    def digest(self) -> Digest | None:
+        """What the page keeps of earlier runs, unless that is missing or damaged."""
+        try:
+            return Digest.from_json(self.files.read(f"{self.root}/{DIGEST}"))
+        except FileNotFoundError:
+            return None
+        except InputError:
+            notice(f"{self.root}/{DIGEST} cannot be read, so {PAGE} starts again from this run.")
+            return None
 
     def changes(self, settings: Record, algorithms: Sequence[Algorithm]) -> list[str]:
         """What keeps a run's tables from standing beside these, in words. Which algorithms run, and `keep`, do not."""
@@ -104,13 +121,13 @@ class Published:
             if self.files.entries(f"{self.root}/{table}"):
                 raise InputError(f"{self.root}/{table} has files that Tide did not write: give --out another folder.")
 
-    def removable(self) -> list[str]:
-        """The tables that are there, unless removing one would take someone else's file with it."""
-        for table in self.tables:
+    def removable(self, tables: Sequence[str]) -> list[str]:
+        """Those of the tables that are there, unless removing one would take someone else's file with it."""
+        for table in tables:
             for name, entry in self._walk(f"{self.root}/{table}"):
                 if _time_of(name) is None and not _LITTER.fullmatch(entry.name):
                     raise not_ours(entry.path, "a table")
-        return [table for table in self.tables if self.files.entries(f"{self.root}/{table}")]
+        return [table for table in tables if self.files.entries(f"{self.root}/{table}")]
 
     def extent(self) -> str:
         """How much has been published, in words."""

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from tide import __version__
 from tide.analysis.running import run
+from tide.engines import engine_for
 from tide.errors import InputError
 from tide.events.table import Traits
 from tide.files.locating import locate
@@ -28,6 +29,7 @@ from tide.store.manifest import Manifest
 from tide.store.output import Output
 from tide.store.published import DIGEST, PAGE, RUN, Published, file_name
 from tide.store.records import Record, run_record
+from tide.store.rescaling import UPGRADE, rescale
 from tide.store.result import Result, latest_of, one_table
 from tide.store.settings import algorithm_settings, changed_options, graph_settings
 from tide.store.sources import Source
@@ -65,6 +67,7 @@ class Report:
         }
         if self.output is None:
             return
+        self.output.publish(UPGRADE)
         folder = Published.at(self.output.files, self.output.root)
         folder.refuse_taken([*self.settings["analyze"], "summary"])
         changes = folder.changes(self.settings, self.algorithms)
@@ -75,7 +78,7 @@ class Report:
                 f"add --overwrite, which deletes {folder.extent()}.{rebuilt}"
             )
         if changes or (job.overwrite and self.before is None):
-            self._displaced = folder.removable()
+            self._displaced = folder.removable(folder.tables)
         elif folder.record:
             self._folder = folder
 
@@ -152,6 +155,10 @@ class Report:
             results = {view.model.label: run(view, self.algorithms, keep=keep, text_ids=True) for view in views}
         record = self.record(views, health)
         if self.output:
+            if self._folder and self._folder.record and self._folder.record.get("textbook"):
+                rescale(
+                    self.output, self._folder, engine_for(self.source.spark), self.before.name if self.before else None
+                )
             starts_table = self._folder is None or not self.settings["analyze"].keys() <= self._folder.analyze.keys()
             self.output.seal(
                 self.name, files, self._pages(results, record), self._displaced, self._removed, starts_table
@@ -209,7 +216,7 @@ class Report:
         """`run.json` comes last, so that whoever sees it sees all of its run."""
         pages, health = {}, {name: value for name, value in record.items() if name != "source"}
         health["settings"] = {name: _brief(value) for name, value in self.settings.items() if value is not None}
-        digest = self._earlier_digest()
+        digest = self._folder.digest() if self._folder else None
         if results:
             new = Digest.of(results, health, source=self.source.label, simulated=self.job.simulated)
             digest = new.after(digest, ends=self._ends_folder)
@@ -223,18 +230,6 @@ class Report:
         settings = self.settings | {"analyze": (folder.analyze if folder else {}) | self.settings["analyze"]}
         state = {"name": before.name, "commit": before.number + 1} if before else folder.state if folder else None
         return pages | {RUN: json.dumps(run_record(__version__, settings, state, record), indent=2) + "\n"}
-
-    def _earlier_digest(self) -> Digest | None:
-        if self._folder is None:
-            return None
-        path = f"{self._folder.root}/{DIGEST}"
-        try:
-            return Digest.from_json(self._folder.files.read(path))
-        except FileNotFoundError:
-            return None
-        except InputError:
-            notice(f"{path} cannot be read, so {PAGE} starts again from this run.")
-            return None
 
 
 def _brief(value: Any) -> Any:

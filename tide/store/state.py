@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
-from tide.algorithms.catalog import resolve
 from tide.engines import engine_for
 from tide.errors import InputError
 from tide.events.table import Traits
@@ -20,7 +19,6 @@ from tide.store.logs import load_logs
 from tide.store.manifest import Manifest
 from tide.store.records import pace_from
 from tide.store.settings import model_from, model_recipe
-from tide.store.warmth import load_warm
 
 
 def open_graph(path: Any, model: Model | str | None = None, spark: Any = None) -> Graph:
@@ -35,10 +33,8 @@ def open_graph(path: Any, model: Model | str | None = None, spark: Any = None) -
         ledger.verify(manifest)
         logs, census = surveyed(load_logs(ledger, manifest, engine), clock, "loading the state")
     census = paced(logs, census, clock, pace_from(manifest.pace), manifest.time, manifest.newest)
-    # Katz keeps the state's alpha. Warm files are left, since the next run removes them while this graph lives on.
-    entries = {name: entry | {"files": []} for name, entry in manifest.warm.get(sampling.model.label, {}).items()}
-    inherited = load_warm(ledger, entries, resolve(["katz"]), engine, sampling.sets)
-    return Graph(logs, census, sampling, (manifest.time,), Traits(**manifest.traits), inherited=inherited)
+    # Warm files are left, since the next run removes them while this graph lives on.
+    return Graph(logs, census, sampling, (manifest.time,), Traits(**manifest.traits))
 
 
 def open_state(path: Any, spark: Any) -> tuple[Ledger, Manifest]:

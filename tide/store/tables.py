@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
@@ -73,12 +74,12 @@ class Stage:
     ) -> tuple[Results, list[str]]:
         """Write each table while the next is worked out. Those of several models are joined afterwards."""
         alone, results = len(views) == 1, {}
-        drafts: dict[str, dict[str, None]] = {}
+        drafts: dict[str, list[str]] = {}
 
         def sink(view: View, number: int, block: Ranked) -> Ranked:
             name = file_name(block.name, view.clock, block.time)
             path = f"{self.folder}/{name}" if alone else f"{self.folder}/_models/{number}/{name}"
-            drafts.setdefault(name, {})[path] = None
+            drafts.setdefault(name, []).append(path)
             writer.write(path, block.labelled(view.clock, view.model.label))
             return block if self.rows is None else replace(block, table=head(block.table, self.rows))
 
@@ -101,26 +102,26 @@ class Stage:
 
 
 class _Writer:
-    """Writes on threads of its own, with few tables waiting. Of two for one path the later stands."""
+    """Writes on threads of its own, with few tables waiting."""
 
     def __init__(self, files: Files) -> None:
         self._files, self._width, self._lock = files, cores(), Lock()
         self._pool = ThreadPoolExecutor(self._width, thread_name_prefix="tide-writer")
-        self._pending: dict[str, Future[None]] = {}
+        self._pending: deque[Future[None]] = deque()
 
     def __enter__(self) -> _Writer:
         return self
 
     def __exit__(self, failure: Any, *_: Any) -> None:
         self._pool.shutdown(cancel_futures=failure is not None)
-        for future in self._pending.values() if failure is None else ():
+        for future in self._pending if failure is None else ():
             future.result()
 
     def write(self, path: str, table: pa.Table) -> None:
         with self._lock:
-            while path in self._pending or len(self._pending) > self._width:
-                self._pending.pop(next(iter(self._pending))).result()
-            self._pending[path] = self._pool.submit(lambda: self._files.write(path, to_parquet(table)))
+            while len(self._pending) > self._width:
+                self._pending.popleft().result()
+            self._pending.append(self._pool.submit(lambda: self._files.write(path, to_parquet(table))))
 
 
 def _joined(results: Results, view: View) -> Parts[Named]:

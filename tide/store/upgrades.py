@@ -12,14 +12,23 @@ Step = Callable[[dict[str, Any]], dict[str, Any]]
 
 
 def _manifest_from_1(record: dict[str, Any]) -> dict[str, Any]:
-    shown = record["shown"] and record["shown"] | {"analyze": _analyze_from_1(record["shown"]["analyze"])}
-    warm = {model: _warm_from_1(entries, shown.get("analyze", {})) for model, entries in record["warm"].items()}
-    return record | {"shown": shown, "warm": warm, "topics": {}, "pace": {}}
+    """What Katz left with its default alpha is on another scale, so the next run works it out again."""
+    analyze = _analyze_from_1(record["shown"].get("analyze", {}))
+    analyze = {name: options for name, options in analyze.items() if not _runs_default_katz(name, options)}
+    warm = {model: _warm_from_1(entries, analyze) for model, entries in record["warm"].items()}
+    return record | {"shown": record["shown"] | {"analyze": analyze}, "warm": warm, "topics": {}, "pace": {}}
 
 
 def _run_from_1(record: dict[str, Any]) -> dict[str, Any]:
-    settings = record["settings"]
-    return record | {"settings": settings | {"analyze": _analyze_from_1(settings["analyze"])}, "state": None}
+    """`textbook` is never stored. It names the tables that `tide.store.rescaling` has yet to upgrade."""
+    analyze = _analyze_from_1(record["settings"]["analyze"])
+    textbook = [name for name in ("katz", "refine") if _runs_default_katz(name, analyze.get(name, {}))]
+    return record | {"settings": record["settings"] | {"analyze": analyze}, "state": None, "textbook": textbook}
+
+
+def _runs_default_katz(name: str, options: dict[str, Any]) -> bool:
+    katz = options.get("of", {}) if name in ("refine", "top_probability") else options
+    return "automatic" in katz and katz.get("name", name) == "katz" and katz["alpha"] is None
 
 
 def _analyze_from_1(algorithms: dict[str, dict[str, Any]]) -> dict[str, Any]:
@@ -51,12 +60,12 @@ def _warm_from_1(entries: dict[str, Any], last_run: dict[str, Any]) -> dict[str,
     """Format 1 names an entry by a printed list, which starts with the algorithm's name and, for a user's program,
     goes on with the hash of its code. Only the algorithms of the last run have files."""
     warm = {}
-    for key, entry in sorted(entries.items(), key=lambda item: (bool(item[1]["files"]), bool(item[1]["options"]))):
+    for key, entry in entries.items():
         name, *rest = ast.literal_eval(key)
         name = name if isinstance(name, str) else name[0]
-        code = rest if rest and re.fullmatch(r"[0-9a-f]{16}", str(rest[0])) else None
-        settings = last_run.get(name, {}) if entry["files"] else {}
-        warm[name] = {"settings": settings, "code": code, "chosen": entry["options"], "files": entry["files"]}
+        if entry["files"] and name in last_run:
+            code = rest if rest and re.fullmatch(r"[0-9a-f]{16}", str(rest[0])) else None
+            warm[name] = {"settings": last_run[name], "code": code, "files": entry["files"]}
     return warm
 
 

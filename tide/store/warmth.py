@@ -1,4 +1,4 @@
-"""Warm states on disk, with the options that the algorithms chose for themselves, such as Katz's alpha."""
+"""Warm states on disk."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ from tide.store.settings import algorithm_settings, changed_options, plain
 def save_warm(
     ledger: Ledger, attempt: str, views: Sequence[View], algorithms: Sequence[Algorithm], before: dict[str, Any]
 ) -> tuple[dict[str, Any], dict[str, int]]:
-    """The manifest's `warm`, and the sizes of the files. An algorithm that was not run keeps just its options."""
+    """The manifest's `warm`, and the sizes of the files."""
     warm = dict(before)
     sizes: dict[str, int] = {}
     for number, view in enumerate(views):
@@ -33,11 +33,14 @@ def save_warm(
         for blocks in dict.fromkeys(start.blocks for start in starts):
             mine = {s.algorithm.name: prefix for s, prefix in zip(starts, prefixes, strict=True) if s.blocks is blocks}
             sizes |= ledger.write(attempt, blocks.map_parts(partial(_tables, mine)))
-        entries = {name: entry | {"files": []} for name, entry in before.get(view.model.label, {}).items()}
-        for asked, start, prefix in zip(algorithms, starts, prefixes, strict=True):
-            files = sorted(name for name in sizes if name.startswith(f"{prefix}-"))
-            made_by = {"settings": algorithm_settings(asked), "code": _code(asked)}
-            entries[asked.name] = made_by | {"chosen": start.algorithm.chosen, "files": files}
+        entries = {}
+        for algorithm, prefix in zip(algorithms, prefixes, strict=True):
+            if files := sorted(name for name in sizes if name.startswith(f"{prefix}-")):
+                entries[algorithm.name] = {
+                    "settings": algorithm_settings(algorithm),
+                    "code": _code(algorithm),
+                    "files": files,
+                }
         warm[view.model.label] = entries
     return warm, sizes
 
@@ -63,7 +66,7 @@ def load_warm(
             yield Warm(owners[name], index, keys, unpacked(table["state"], dtype, LANES))
 
     blocks = ledger.files.read_tables(engine, ledger.data, groups).map_parts(states)
-    return {a.lineage: Start(a.choosing(entry["chosen"]), blocks, routed) for a, entry in known}
+    return {a.lineage: Start(a, blocks, routed) for a, _ in known}
 
 
 def _suits(entry: dict[str, Any], algorithm: Algorithm) -> bool:

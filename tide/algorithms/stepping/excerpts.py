@@ -28,6 +28,7 @@ class Standing:
     mass: np.ndarray
     before: np.ndarray
     pooled: np.ndarray
+    lane_values: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +53,7 @@ class BlockIteration(Iteration):
         self, program: VertexProgram, excerpt: Excerpt, start: np.ndarray | None, inbox: np.ndarray, standing: Standing
     ) -> None:
         self._given, self._standing = inbox, standing
-        super().__init__(program, excerpt, start, inbox.dtype)
+        super().__init__(program, excerpt, start, inbox.dtype, standing.lane_values)
 
     @property
     def allowed_change(self) -> float:

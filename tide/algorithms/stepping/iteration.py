@@ -26,23 +26,28 @@ _PLAIN_STEPS = 3  # which are often enough, and several times as quick as steps 
 _SPARSE = 0.7  # the share of the vertices with an edge in, below which the others are left to rest
 
 
-def iterate(program: VertexProgram, bulk: BulkSet, start: Any = None, dtype: Any = None) -> Iteration:
-    """An iteration in this task, or in supersteps if the bulk sets are split into blocks."""
+def iterate(
+    program: VertexProgram, bulk: BulkSet, start: Any = None, dtype: Any = None, lane_values: Any = 0.0
+) -> Iteration:
+    """An iteration in this task, or in supersteps if the bulk sets are split into blocks.
+
+    The program sees each lane's item of `lane_values` as `vertex.lane_value`.
+    """
     if not isinstance(bulk, BulkSet):
         from tide.algorithms.stepping.supersteps import Supersteps
 
-        return Supersteps(program, bulk, start, dtype)
+        return Supersteps(program, bulk, start, dtype, lane_values)
     if program.in_place and (order := bulk.aggregate.along_chains(bulk.direction)) is not None:
-        return Iteration(program, bulk, start, dtype, order)
+        return Iteration(program, bulk, start, dtype, lane_values, order)
     if cores() > 1 and len(bulk.mask) >= WORTH_SHARING:
         from tide.algorithms.stepping.shared import SharedIteration
 
-        return SharedIteration(program, bulk, start, dtype)
+        return SharedIteration(program, bulk, start, dtype, lane_values)
     if program.settles_at_once and len(bulk.receivers) < _SPARSE * len(bulk):
         from tide.algorithms.stepping.sparse import SparseIteration
 
-        return SparseIteration(program, bulk, start, dtype)
-    return Iteration(program, bulk, start, dtype)
+        return SparseIteration(program, bulk, start, dtype, lane_values)
+    return Iteration(program, bulk, start, dtype, lane_values)
 
 
 class Iteration:
@@ -52,7 +57,13 @@ class Iteration:
     """
 
     def __init__(
-        self, program: VertexProgram, bulk: BulkSet, start: Any = None, dtype: Any = None, order: Any = None
+        self,
+        program: VertexProgram,
+        bulk: BulkSet,
+        start: Any = None,
+        dtype: Any = None,
+        lane_values: Any = 0.0,
+        order: Any = None,
     ) -> None:
         self.program, self.bulk = program, bulk
         dtype = np.dtype(dtype or program.precision(bulk))
@@ -82,7 +93,7 @@ class Iteration:
         self._ids = np.zeros(kernels.CELLS + kernels.GROUP, np.int64)
         self._sums = np.zeros((2, kernels.CELLS))
         self._by_lane = self._floats.reshape(-1, kernels.GROUP, LANES)
-        self._by_lane[kernels.COUNT] = bulk.sizes
+        self._by_lane[kernels.COUNT], self._by_lane[kernels.LANE_VALUE] = bulk.sizes, lane_values
         self._tiny, self._noise = float(np.finfo(real).tiny), 4 * float(np.finfo(real).eps)
         self._exact = dtype.kind == "i" or program.combine != "sum"
         self.state = rows(len(bulk), dtype, zeroed=True) if start is None else start.astype(dtype, copy=False)

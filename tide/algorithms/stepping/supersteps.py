@@ -32,7 +32,15 @@ _COMBINE = {"sum": np.add, "min": np.minimum, "max": np.maximum}
 class Supersteps(Iteration):
     """As `Iteration`, with a row of `mass` and `pooled` for each set, and a `state` that stays in the blocks."""
 
-    def __init__(self, program: VertexProgram, bulk: Any, start: Scattered | None = None, dtype: Any = None) -> None:
+    def __init__(
+        self,
+        program: VertexProgram,
+        bulk: Any,
+        start: Scattered | None = None,
+        dtype: Any = None,
+        lane_values: Any = 0.0,
+    ) -> None:
+        self._lane_values = np.broadcast_to(lane_values, bulk.sizes.shape)
         self.program, self.bulk, self._sets = program, bulk, bulk
         dtype = np.dtype(dtype or program.precision(bulk))
         self._exact = dtype.kind == "i" or program.combine != "sum"
@@ -59,7 +67,7 @@ class Supersteps(Iteration):
 
     def _run(self, pooled: np.ndarray, inputs: list[Parts[Any]]) -> float:
         bulk: BlockSets = self._sets
-        lanes: Any = zip(bulk.sizes, self.mass, self._before, pooled, strict=True)
+        lanes: Any = zip(bulk.sizes, self.mass, self._before, pooled, self._lane_values, strict=True)
         standings = tuple(Standing(self.allowed_change, *sums) for sums in lanes)
         task = replace(self._task, standings=standings, first=not self.steps)
         home, letters = (

@@ -18,9 +18,12 @@ from tide.analysis.blocks.division import Division, Residents
 from tide.analysis.blocks.layout import Layout, lay_out
 from tide.engines import Parts
 from tide.graph.aggregate import Direction
+from tide.graph.expected import expected_log
 from tide.graph.log import Log
+from tide.graph.sampling import LIKELY
 from tide.kernels.blocks import expand
 from tide.kernels.lanes import rows
+from tide.models import Snapshot
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,6 +110,16 @@ class BlockSets:
 
     def simple(self) -> BlockSets:
         return self._changed(None, "simple")  # parallel edges are always in one block
+
+    def expected(self, weighted: bool) -> BlockSets:
+        """Under decay: the expected graph of the `LIKELY` events, in the first lane of one set."""
+        frame, description = self.aggregate, f"the expected graph for {self.description}"
+        logs = frame.logs.map(
+            partial(expected_log, sampling=frame.sampling, time=frame.times[0], weighted=weighted, least=LIKELY)
+        )
+        sampling, traits = replace(frame.sampling, model=Snapshot(), sets=1), replace(frame.traits, weighted=True)
+        division = replace(frame.division, sampling=sampling, traits=traits, sets=range(1))
+        return BlockSets(DividedFrame(logs, division, description), description, 1.0)
 
     def in_degree(self) -> Scattered:
         return self._summed("in_degree")
