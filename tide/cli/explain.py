@@ -6,8 +6,9 @@ from typer import Option
 
 from tide.cli.asking import Asking, when
 from tide.cli.modelling import Modelling, Set, Tol, assignments, split
-from tide.cli.printing import Json, plain, print_json, print_table
+from tide.cli.printing import Json, print_json, print_table
 from tide.cli.reading import Reading
+from tide.errors import plain
 
 if TYPE_CHECKING:
     import pyarrow as pa

@@ -5,9 +5,9 @@ from typing import Annotated, Any
 from typer import Option
 
 from tide.cli.modelling import Master, spark_session
-from tide.cli.printing import Json, plain, print_json
+from tide.cli.printing import Json, print_json
 from tide.cli.reading import Inputs, Reading
-from tide.errors import InputError
+from tide.errors import InputError, plain
 
 
 def inspect(

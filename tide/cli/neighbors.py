@@ -6,9 +6,9 @@ from typer import Option
 
 from tide.cli.asking import Asking, Kinds, kinds_of, when
 from tide.cli.modelling import Modelling
-from tide.cli.printing import Json, plain, print_json, print_table
+from tide.cli.printing import Json, print_json, print_table
 from tide.cli.reading import Reading
-from tide.errors import InputError
+from tide.errors import InputError, plain
 
 _SHOWN = 20
 

@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from tide.cli.modelling import At, Master, Modelling, Set, Tol, assignments, spark_session, split
-from tide.cli.printing import Json, plain, print_json, print_table
+from tide.cli.printing import Json, print_json, print_table
 from tide.cli.reading import Inputs, Reading
-from tide.errors import InputError
+from tide.errors import InputError, plain
 from tide.notices import inform
 
 if TYPE_CHECKING:

@@ -76,6 +76,9 @@ class Files(ABC):
     def read_tables(self, engine: Engine, folder: str, groups: Sequence[Sequence[str]]) -> Parts[Named]:
         """The Parquet files of each group, in order, as one partition."""
 
+    def require_moves(self, path: str, option: str) -> None:  # noqa: B027
+        """Refuse a path to write to if this file system cannot move files into place there."""
+
     def require_folder(self, path: str, option: str) -> None:
         """Refuse a path that is a file. It may be missing."""
         with suppress(NotADirectoryError):

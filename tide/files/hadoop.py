@@ -120,11 +120,6 @@ class HadoopFiles(Files):
         files = contents(engine, list(places)) if places else engine.distribute([])
         return files.map(address).exchange(len(groups)).map_parts(decode)
 
-    def require_folder(self, path: str, option: str) -> None:
-        """Also refuse a file system on which files cannot be moved into place."""
-        self.require_moves(path, option)
-        super().require_folder(path, option)
-
     def require_moves(self, path: str, option: str) -> None:
         """Refuse a path to write to if Hadoop has no `AbstractFileSystem` for its scheme."""
         try:

@@ -107,6 +107,7 @@ class Reads:
         return Target(files, root, f"{option} {path}", Content("a folder", lambda _: False))
 
     def _refuse(self, label: str, files: Files, paths: Sequence[str]) -> None:
+        files.require_moves(paths[0], label.partition(" ")[0])
         for source in self.paths:
             if picks_up(source, self.spark, files, paths):
                 raise InputError(
