@@ -20,6 +20,7 @@ import tide
 from benchmarks.harness import Row, public_data, timed
 from benchmarks.streams import heavy_tailed
 from tide.engines.threads import cores
+from tide.graph.bulk import BulkSet
 from tide.graph.lane import Lane, lanes_of
 
 AS_FAST = 1 / 1.2
@@ -43,7 +44,7 @@ class Case:
         self.title, self.samples = f"{title}, {samples} samples", samples
         self.graph = partial(events.graph, tide.Decay(0.8), every=every, samples=samples)
         self.first = events.graph(tide.Decay(0.8), every=every, samples=16)
-        self.lane_at = lanes_of(self.first.aggregate.bulk(0))
+        self.lane_at = lanes_of(BulkSet.of(self.first.aggregate, 0))
         self.lanes = list(map(self.lane_at, range(few)))
         busiest = np.bincount(self.lanes[0].src).argmax()
         self.source = self.lanes[0].ids[busiest].as_py()
@@ -156,7 +157,9 @@ def structure(case: Case) -> Iterator[Row]:
 
     # Estimates from different pivots differ, so the two are compared where they are exact.
     tiny = tide.read(heavy_tailed(300, 300, 3)).graph(tide.Snapshot(), every=1)
-    exact = nk.centrality.Betweenness(networkit(lanes_of(tiny.aggregate.bulk(0))(0), True), normalized=True).run()
+    exact = nk.centrality.Betweenness(
+        networkit(lanes_of(BulkSet.of(tiny.aggregate, 0))(0), True), normalized=True
+    ).run()
     assert np.allclose(tide.betweenness(tiny).to_pandas().sort_values("vertex")["mean"], exact.scores())
     pivots = scores(nk.centrality.EstimateBetweenness, nSamples=16)
     yield case.row(tide.betweenness, "NetworKit", partial(networkit, directed=True), pivots, None, AS_FAST)

@@ -5,11 +5,11 @@ import tracemalloc
 
 import tide
 from benchmarks.streams import heavy_tailed
-from tide.algorithms.catalog import resolve
-from tide.analysis.blocks.division import divide
-from tide.analysis.blocks.layout import lay_out
-from tide.analysis.plans import Size
+from tide.catalog.names import resolve
 from tide.engines import threads
+from tide.partitioned.division import divide
+from tide.partitioned.layout import lay_out
+from tide.plans.choice import Size
 
 NAMES, OPTIONS = ["degree", "katz", "pagerank"], {"katz.alpha": 0.0005}
 

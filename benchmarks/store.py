@@ -13,7 +13,8 @@ import pyarrow.parquet as pq
 import tide
 from benchmarks.harness import Row, Timing, timed
 from benchmarks.streams import heavy_tailed
-from tide.store import increment, reporting
+from tide.job import stored_state
+from tide.job.publishing import reporting
 
 ALGORITHMS = "degree,katz,pagerank"
 
@@ -50,7 +51,7 @@ def _steady(folder, size):
     job = tide.Job(every=1, analyze=ALGORITHMS, state=folder)
     job.run(events.slice(0, 30 * size))
     job.run(events.slice(30 * size, size))  # so that the kernels of a warm start are compiled
-    analyse, load_warm = reporting.run, increment.load_warm
+    analyse, load_warm = reporting.analysed, stored_state.load_warm
 
     def timed_analysis(*arguments, **options):
         began = time.perf_counter()
@@ -61,10 +62,10 @@ def _steady(folder, size):
     def load_at_once(*arguments):
         """The analysis would otherwise read the warm states as it starts."""
         starts = load_warm(*arguments)
-        blocks = next(iter(starts.values())).blocks.keep()
-        return {lineage: replace(start, blocks=blocks) for lineage, start in starts.items()}
+        blocks = next(iter(starts.values())).states.keep()
+        return {lineage: replace(start, states=blocks) for lineage, start in starts.items()}
 
-    with patch.object(reporting, "run", timed_analysis), patch.object(increment, "load_warm", load_at_once):
+    with patch.object(reporting, "analysed", timed_analysis), patch.object(stored_state, "load_warm", load_at_once):
         whole = timed(lambda: job.run(events.slice(31 * size)))
     top = whole.result.latest[0]["top"]["degree"][0]
     times = events["time"].to_numpy()[events["dst"].to_numpy() == int(top["vertex"])]

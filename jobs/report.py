@@ -4,7 +4,7 @@ import sys
 
 from tide.cli import main
 from tide.cli.run import always_on_spark
-from tide.engines.submitted import part_stderr_from_stdout
+from tide.engines.spark.submitted import part_stderr_from_stdout
 
 if __name__ == "__main__":
     part_stderr_from_stdout()

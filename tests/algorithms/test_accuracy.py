@@ -9,9 +9,10 @@ from scipy.sparse import diags_array
 
 import tide
 from tests.streams import random_events
-from tide.algorithms.stepping import iteration
-from tide.analysis import warm
 from tide.engines import threads
+from tide.graph import warm
+from tide.graph.bulk import BulkSet
+from tide.programs import starting
 
 SANREMO = "sanremo/Sanremo2016_final-activity.txt.gz"
 
@@ -32,7 +33,7 @@ def worst_error(graph, scores, lanes):
         sample = graph.sample(lane)
         alpha = None
         if scores.name == "katz":
-            alpha = scores.algorithm.run(graph.aggregate.bulk(lane // 16), None).measures["alpha"][lane % 16]
+            alpha = scores.algorithm.run(BulkSet.of(graph.aggregate, lane // 16), None).measures["alpha"][lane % 16]
         exact = converged(sample.to_scipy(), scores.name, alpha)
         exact /= alpha if alpha and scores.algorithm.alpha is None else 1
         errors.append(np.max(np.abs(found[lane][sample.vertices] - exact) / np.maximum(exact, exact.mean())))
@@ -141,13 +142,13 @@ def test_standard_errors_are_not_needlessly_large():
 
 @pytest.mark.parametrize("algorithm", [tide.katz, tide.pagerank])
 def test_a_set_that_is_shared_among_threads_is_within_tol_and_repeatable(algorithm, monkeypatch):
-    monkeypatch.setattr(iteration, "WORTH_SHARING", 0)
+    monkeypatch.setattr(starting, "WORTH_SHARING", 0)
     algorithm = partial(algorithm, alpha=0.002) if algorithm is tide.katz else algorithm
     graph, cores = tide.read(random_events(5, 3000, 700)).graph(every=1, samples=16), threads.allowed.set(3)
     try:
         assert (
-            type(iteration.iterate(tide.pagerank(graph).algorithm, graph.aggregate.bulk())).__name__
-            == "SharedIteration"
+            type(starting.iterate(BulkSet.of(graph.aggregate), tide.pagerank(graph).algorithm)).__name__
+            == "SharedSweeps"
         )
         assert worst_error(graph, algorithm(graph), range(16)) <= 1e-4
         assert algorithm(graph).to_arrow() == algorithm(graph).to_arrow()

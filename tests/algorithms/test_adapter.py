@@ -14,7 +14,7 @@ import pytest
 import tide
 from tests.algorithms import oracles
 from tests.streams import random_events
-from tide.algorithms import processes
+from tide.engines import processes
 from tide.engines.threads import cores
 
 

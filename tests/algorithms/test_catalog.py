@@ -9,7 +9,7 @@ import pytest
 import tide
 from tests.commands import tide_command
 from tests.streams import random_events
-from tide.algorithms.catalog import BUILT_IN, resolve
+from tide.catalog.names import BUILT_IN, resolve
 
 MINE = """
 from __future__ import annotations

@@ -9,7 +9,7 @@ import pytest
 import tide
 from tests.algorithms import oracles
 from tests.streams import random_events
-from tide.algorithms.catalog import BUILT_IN
+from tide.catalog.names import BUILT_IN
 
 STREAMS = {
     "text ids": ({"text": True}, {}),

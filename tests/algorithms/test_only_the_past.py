@@ -12,7 +12,7 @@ import tide
 from tests.engines.comparing import assert_same_tables, on_cluster
 from tests.store.feeds import table
 from tests.streams import random_events
-from tide.algorithms.catalog import BUILT_IN
+from tide.catalog.names import BUILT_IN
 
 AT = 8
 MODELS = [tide.Decay(0.6), tide.Window(3), tide.Snapshot()]

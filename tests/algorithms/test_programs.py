@@ -11,6 +11,7 @@ import pytest
 import tide
 from tests.algorithms import oracles
 from tests.streams import random_events
+from tide.programs.program import code_of
 
 GAIN = 1.0
 
@@ -119,13 +120,13 @@ def test_helpers_globals_and_constants_are_read_as_they_are_at_each_run(monkeypa
             return sum([boosted(vertex), self.offset])
 
     graph = snapshot([1, 2], [3, 3])
-    first, functions = Helped().lineage, Helped().code.functions
+    first, functions = Helped().warm_key, code_of(Helped()).functions
     assert means(Helped()(graph))[3] == 1112
-    assert Helped().code.functions is functions
+    assert code_of(Helped()).functions is functions
     monkeypatch.setitem(globals(), "GAIN", 2.0)
     table[0], settings.bonus = 200, lambda: 2000
     assert means(Helped()(graph))[3] == 2214
-    assert Helped().lineage != first
+    assert Helped().warm_key != first
 
 
 def test_classes_of_one_name_do_not_share_a_warm_state():
@@ -138,17 +139,17 @@ def test_classes_of_one_name_do_not_share_a_warm_state():
 
         return Own()
 
-    assert named_alike(0.1).lineage == named_alike(0.1).lineage != named_alike(0.2).lineage
+    assert named_alike(0.1).warm_key == named_alike(0.1).warm_key != named_alike(0.2).warm_key
 
 
 def test_a_warm_state_of_another_precision_is_a_start_like_any_other():
-    class Warm(Walks):
+    class WarmState(Walks):
         warm = in_place = True
 
     graph = tide.read(random_events()).graph(tide.Decay(0.99), every=1, samples=16)
-    Warm()(graph)
+    WarmState()(graph)
     later = graph.advance(tide.read({"src": [1], "dst": [2], "time": [12]}))
-    assert means(Warm(tol=1e-9)(later)) == pytest.approx(means(tide.katz(later, alpha=0.01, tol=1e-9)), rel=1e-8)
+    assert means(WarmState(tol=1e-9)(later)) == pytest.approx(means(tide.katz(later, alpha=0.01, tol=1e-9)), rel=1e-8)
 
 
 def test_a_slow_cycle_is_not_taken_for_settled_when_a_fast_part_rests():
@@ -240,3 +241,29 @@ def test_programs_and_personalised_pagerank_run_by_block(spark):
     )
     for algorithm in (Hops(sources="v7"), Least(), lambda graph: tide.pagerank(graph, sources="v7", damping=0.4)):
         assert means(algorithm(there)) == pytest.approx(means(algorithm(here)), rel=2e-4, abs=1e-5, nan_ok=True)
+
+
+def test_a_fact_that_is_not_read_by_name_is_refused_and_never_zero():
+    class ByPlace(tide.VertexProgram):
+        def update(self, state, total, vertex):
+            return vertex[1]
+
+    with pytest.raises(tide.InputError, match=r"(?s)ByPlace.update.*by name"):
+        ByPlace()(tide.read({"src": [1], "dst": [2], "time": [0]}).graph(every=1))
+
+
+def test_an_option_may_have_any_name_that_the_manual_does_not_use():
+    class Scaled(tide.VertexProgram):
+        precision: float = 2.0
+        code: int = 3
+        options: int = 5
+
+        def update(self, state, total, vertex):
+            return self.precision * self.code * self.options * vertex.in_degree
+
+    graph = tide.read({"src": [1], "dst": [2], "time": [0]}).graph(every=1)
+    assert Scaled(precision=0.5)(graph).top(1)["mean"].tolist() == [7.5]
+    with pytest.raises(tide.InputError, match="option named run"):
+
+        class Clashing(tide.VertexProgram):
+            run: int = 1

@@ -8,7 +8,7 @@ import tide
 from tests.algorithms import oracles
 from tests.streams import random_events
 from tide.events import conversion
-from tide.studies.trends import movers
+from tide.trends.movers import movers
 
 FRAME = random_events(events=300, vertices=30, weighted=True)  # its weights are from 1/8 to 39/8
 UNITS = [2.0**-329, 2.0**-133, 2.0**100, 2.0**329]  # near 1e-99, 1e-40, 1e30 and 1e99, and they round nothing
@@ -131,7 +131,7 @@ def test_a_state_with_weights_out_of_range_is_refused(weights, tmp_path, monkeyp
     with monkeypatch.context() as unchecked:
         unchecked.setattr(conversion, "SMALLEST_WEIGHT", 0)
         unchecked.setattr(conversion, "LARGEST_WEIGHT", np.inf)
-        unchecked.setattr("tide.analysis.running.refuse_extreme_weights", lambda least, most: None)
+        unchecked.setattr("tide.plans.running.refuse_extreme_weights", lambda least, most: None)
         tide.Job(every=1, analyze="components", state=tmp_path).run(cycle(*weights), weight="weight")
     with pytest.raises(tide.InputError, match="Start a new state"):
         tide.analyze(tide.open_graph(tmp_path), ["katz", "pagerank"])

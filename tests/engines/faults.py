@@ -18,7 +18,7 @@ from tests.store.hdfs import running_hdfs
 from tests.streams import edge_rows
 from tide.files.hadoop import HadoopFiles
 from tide.files.local import LocalFiles
-from tide.store.state import open_graph
+from tide.state.opening import open_graph
 
 JARS = Path(pyspark.__file__).with_name("jars")
 EVENTS, PARTS = arrivals(2, text=True)

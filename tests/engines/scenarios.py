@@ -13,7 +13,8 @@ import tide
 from benchmarks.streams import heavy_tailed
 from tests.engines.comparing import assert_same_analyses, assert_same_scores
 from tests.streams import edge_rows, random_events
-from tide.engines import caching, engine_for
+from tide.engines import engine_for
+from tide.engines.spark import caching
 from tide.graph.aggregate import Aggregate
 
 

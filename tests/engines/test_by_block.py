@@ -9,12 +9,12 @@ import pytest
 import tide
 from tests.engines.comparing import SPLIT, assert_same_analyses, assert_same_scores, on_cluster, steps
 from tests.streams import random_events
-from tide.algorithms.catalog import resolve
-from tide.analysis.blocks import sorting
-from tide.analysis.blocks.division import divide, owners
-from tide.analysis.blocks.layout import lay_out
-from tide.analysis.running import run
+from tide.catalog.names import resolve
 from tide.engines.local import LocalParts
+from tide.partitioned import sorting
+from tide.partitioned.division import divide, owners
+from tide.partitioned.layout import lay_out
+from tide.plans.running import run
 
 
 def both(frame, model=None, view="graph", read=None, **options):
@@ -104,7 +104,7 @@ def test_ranks_run_on_across_ranges(monkeypatch, keep, model):
     monkeypatch.setattr(sorting, "RANGE", 5)
     frame = random_events(vertices=120)
     algorithms = resolve(["degree", "components", "distance"], sources(frame))
-    here, there = (run(view, algorithms, keep=keep, text_ids=True) for view in both(frame, model, samples=16))
+    here, there = (run(view, algorithms, keep=keep) for view in both(frame, model, samples=16))
     for name, scores in there.items():
         pd.testing.assert_frame_equal(scores.to_pandas(), here[name].to_pandas())
         pd.testing.assert_frame_equal(scores.top(6), here[name].top(6))

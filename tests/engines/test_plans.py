@@ -7,9 +7,9 @@ import pytest
 import tide
 from tests.engines.comparing import assert_same_analyses, on_cluster
 from tests.streams import random_events
-from tide.algorithms.catalog import resolve
-from tide.analysis.plans import Size, choose
+from tide.catalog.names import resolve
 from tide.engines import engine_for
+from tide.plans.choice import Size, choose
 
 
 def scaled(view, factor, vertices):
@@ -62,7 +62,7 @@ def test_an_unknown_plan_is_refused():
 
 
 def test_without_java_the_message_says_what_to_install(monkeypatch, tmp_path):
-    from tide.engines.spark import session
+    from tide.engines.spark.engine import session
 
     monkeypatch.delenv("PYSPARK_GATEWAY_PORT", raising=False)
     monkeypatch.setenv("JAVA_HOME", str(tmp_path))
@@ -75,7 +75,7 @@ def test_without_java_the_message_says_what_to_install(monkeypatch, tmp_path):
 
 
 def test_spark_connect_is_refused():
-    from tide.engines.spark import session
+    from tide.engines.spark.engine import session
 
     remote = type("SparkSession", (), {"__module__": "pyspark.sql.connect.session"})()
     for start in (lambda: engine_for(remote), lambda: session("sc://127.0.0.1")):

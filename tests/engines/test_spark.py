@@ -115,7 +115,7 @@ def test_an_interrupt_cancels_the_job_and_leaves_the_graph_usable(spark):
 
 
 def test_blocks_arrive_whole_and_in_order_however_they_are_cut(spark, monkeypatch):
-    monkeypatch.setattr("tide.engines.spark._TASK", 3_000_000)
+    monkeypatch.setattr("tide.engines.spark.engine._TASK", 3_000_000)
     table = pa.table({"n": np.arange(2_000_000)})
     parts = engine_for(spark).distribute([table[:700_000], table[700_000:700_005], table[700_005:]])
     moved = parts.flat_map(lambda some: [(1, some[:3]), (1, some[3:])]).exchange(3)
@@ -141,7 +141,7 @@ def test_reading_the_whole_log_gives_what_being_sent_a_part_does(spark, monkeypa
     frame, tables = random_events(text=True), []
     frame["op"] = np.where(frame.index % 50 == 0, "delete", "add")
     for share in (0, 2):
-        monkeypatch.setattr("tide.analysis.by_set._MUCH", share)
+        monkeypatch.setattr("tide.plans.by_set._MUCH", share)
         graph = tide.read(frame, spark=spark).graph(model, every=1, at=8)
         tide.pagerank(graph)
         tables.append(tide.pagerank(graph.advance(at=9)).to_arrow())
@@ -208,3 +208,13 @@ def test_a_large_input_gets_more_partitions_unless_they_are_set(spark):
     finally:
         spark.conf.set("spark.tide.partitions", "3")
         spark.conf.unset("spark.tide.taskMemory")
+
+
+def test_the_rdd_has_each_edge_with_its_mask(spark):
+    frame = random_events()
+    graph = tide.read(spark.createDataFrame(frame)).graph(every=1, samples=32)
+    found = pa.Table.from_batches(graph.rdd.collect()).to_pandas()
+    expected = tide.read(frame).graph(every=1, samples=32).edges
+    assert sorted(found.itertuples(index=False)) == sorted(expected.itertuples(index=False))
+    with pytest.raises(tide.InputError, match="not on Spark"):
+        _ = tide.read(frame).graph(every=1).rdd

@@ -17,5 +17,5 @@ def file(tmp_path, monkeypatch):
 @pytest.fixture
 def small_chunks(monkeypatch):
     """So that a small file is many blocks."""
-    monkeypatch.setattr("tide.events.formats.HEAD", 256)
-    monkeypatch.setattr("tide.events.formats.CHUNK", 300)
+    monkeypatch.setattr("tide.events.formats.opening.HEAD", 256)
+    monkeypatch.setattr("tide.events.formats.opening.CHUNK", 300)

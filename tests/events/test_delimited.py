@@ -66,8 +66,8 @@ def test_reads_what_the_csv_module_writes_wherever_blocks_end(notes, delimiter, 
     rows = [(f"a{note}z", f"b{i}", T + i) for i, note in enumerate(notes)]
     csv.writer(text := io.StringIO(), delimiter=delimiter, quoting=quoting).writerows([("src", "dst", "time"), *rows])
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("tide.events.formats.HEAD", 64)
-        patch.setattr("tide.events.formats.CHUNK", 50)
+        patch.setattr("tide.events.formats.opening.HEAD", 64)
+        patch.setattr("tide.events.formats.opening.CHUNK", 50)
         assert read_rows(io.StringIO(text.getvalue())) == rows
 
 

@@ -9,7 +9,7 @@ from tests.commands import tide_command
 from tests.store.hdfs import running_hdfs
 from tide.files.locating import locate
 from tide.files.writing import Reads
-from tide.results.spreadsheet import csv_target
+from tide.report.spreadsheet import csv_target
 
 pytestmark = pytest.mark.services
 TEXT = b"src,dst,time\na,b,1\nb,c,never\nc,d,3\n"

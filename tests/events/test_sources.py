@@ -73,7 +73,7 @@ def test_nothing_to_read_is_no_events(file, text):
 
 
 def test_limits(file, monkeypatch):
-    monkeypatch.setattr("tide.events.lines.LONGEST", 1 << 20)
+    monkeypatch.setattr("tide.events.formats.lines.LONGEST", 1 << 20)
     with pytest.raises(InputError, match=r"line 2 starts a row.*limit"):
         read_table(file(gzip.compress(b"src,dst,time\n" + b"a" * 9_000_000)))
     with pytest.raises(InputError, match="line 2 is nested more than 32 deep"):

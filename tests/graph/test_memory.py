@@ -58,7 +58,7 @@ def test_a_job_that_cannot_fit_is_pointed_to_spark(monkeypatch, limit):
 def test_tables_go_with_their_scores_although_the_warm_state_stays(view, model, algorithm):
     kept = getattr(tide.read(random_events()), view)(model, every=1)
     scores = algorithm(kept)
-    blocks = [weakref.ref(block) for block in scores.blocks.collect() if hasattr(block, "table")]
+    blocks = [weakref.ref(block) for block in scores.tables.collect()]
     del scores
     assert blocks and kept.produced
     assert not any(block() for block in blocks)

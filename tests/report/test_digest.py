@@ -80,8 +80,7 @@ def test_ties_are_the_mean_of_the_samples_edges(model, undirected):
 def test_spark_gives_the_same_page_from_a_few_rows(spark, monkeypatch):
     import pickle
 
-    from tide.engines.rdds import SparkParts
-    from tide.report.display import describe
+    from tide.engines.spark.rdds import SparkParts
 
     frame = random_events(events=40_000, vertices=20_000, batches=3, text=True)
     here, there = (tide.read(frame, spark=session) for session in (None, spark))
@@ -96,5 +95,5 @@ def test_spark_gives_the_same_page_from_a_few_rows(spark, monkeypatch):
     monkeypatch.setattr(SparkParts, "collect", measured)
     assert render(Digest.of(results[1])) == render(Digest.of(results[0]))
     assert scores[1].plot().to_dict() == scores[0].plot().to_dict()
-    assert "40,000 directed events" in describe(there)
+    assert "40,000 directed events" in there._repr_html_()
     assert 0 < max(sizes) < 40_000

@@ -2,7 +2,7 @@ import csv
 
 import pyarrow as pa
 
-from tide.results.spreadsheet import write_csv
+from tide.report.spreadsheet import write_csv
 
 
 def written(table, path):

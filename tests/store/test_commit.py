@@ -16,10 +16,10 @@ from tests.store.feeds import ROOT, arrivals, assert_same_scores, contents, deli
 from tests.store.killing import job_in
 from tests.streams import edge_rows
 from tide.files.local import LocalFiles
-from tide.store.inspection import describe_state
-from tide.store.ledger import Ledger
-from tide.store.output import Output
-from tide.store.state import open_graph
+from tide.job.publishing.output import Output
+from tide.state.inspection import describe_state
+from tide.state.ledger import Ledger
+from tide.state.opening import open_graph
 
 EVENTS, PARTS = arrivals(4, delay=1)
 

@@ -8,7 +8,7 @@ import pytest
 
 import tide
 from tests.store.feeds import arrivals, assert_same_scores, measure, table
-from tide.algorithms.catalog import BUILT_IN
+from tide.catalog.names import BUILT_IN
 
 
 class Walks(tide.VertexProgram):

@@ -13,7 +13,7 @@ import pytest
 
 import tide
 from tests.streams import edge_rows
-from tide.store.state import open_graph
+from tide.state.opening import open_graph
 
 STATES = Path(__file__).with_name("format-1")
 MASKS = "73c96b6dff337a46649f8745bd66f774109649f84d5d0998362d6bdc107e920d"

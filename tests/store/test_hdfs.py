@@ -17,9 +17,9 @@ from tests.store.feeds import SUBMIT, arrivals, assert_same_scores, dated, measu
 from tests.store.hdfs import running_hdfs
 from tests.streams import edge_rows
 from tide.files.locating import locate
-from tide.store.inspection import describe_state
-from tide.store.ledger import Ledger
-from tide.store.state import open_graph
+from tide.state.inspection import describe_state
+from tide.state.ledger import Ledger
+from tide.state.opening import open_graph
 
 pytestmark = pytest.mark.services
 THOROUGH = bool(os.environ.get("TIDE_THOROUGH"))

@@ -37,10 +37,10 @@ def test_the_tables_are_those_of_the_python_functions(source, tmp_path):
         expected = tide.degree(tide.read(EVENTS).history(model, every="1h")).to_pandas().astype({"vertex": str})
         found = degrees[degrees["model"] == model.label].merge(expected, on=["time", "vertex"], how="outer")
         assert (found["mean_x"] == found["mean_y"]).all() and (found["high_x"] == found["high_y"]).all()
-    for _, rows in degrees.groupby(["time", "model"]):
-        assert rows.sort_values(["mean", "vertex"], ascending=[False, True])["rank"].tolist() == [
-            *range(1, len(rows) + 1)
-        ]
+        assert (found["rank_x"] == found["rank_y"]).all()
+    for _, rows in degrees.astype({"vertex": int}).groupby(["time", "model"]):
+        ranks = rows.sort_values(["mean", "vertex"], ascending=[False, True])["rank"]
+        assert ranks.tolist() == list(range(1, len(rows) + 1))
     assert measure(out, "events") == {time: (EVENTS["time"] < time).sum() for time in degrees["time"].unique()}
     assert list(measure(out, "complete").values()) == [1, 1, 1, 1, 1, 0]
     assert (last_run(out)["files"], last_run(out)["rows"], last_run(out)["times_published"]) == (1, 600, 6)

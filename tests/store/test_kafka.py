@@ -10,9 +10,9 @@ from tests.commands import tide_command
 from tests.store.brokers import FETCH, LIST_OFFSETS, Cluster, as_json
 from tests.store.feeds import arrivals, contents
 from tests.streams import edge_rows
-from tide.store.inspection import describe_state
-from tide.store.state import open_graph
-from tide.store.topic import Connection
+from tide.job.sources.topic import Connection
+from tide.state.inspection import describe_state
+from tide.state.opening import open_graph
 
 pytestmark = pytest.mark.services
 EVENTS, PARTS = arrivals(4, text=True)
@@ -42,7 +42,7 @@ def whole(events=EVENTS):
 
 @pytest.mark.parametrize("encode", [as_json, as_lines])
 def test_each_record_counts_once(cluster, tmp_path, encode, monkeypatch):
-    monkeypatch.setattr("tide.store.kafka._SPAN", 7)
+    monkeypatch.setattr("tide.job.sources.kafka._SPAN", 7)
     job = tide.Job(every=1, analyze="degree", state=tmp_path)
     for part in PARTS:
         cluster.send([*encode(part), None])  # with a tombstone

@@ -15,8 +15,8 @@ import pytest
 import tide
 from tests.commands import tide_command
 from tests.store.feeds import arrivals, contents, dated, deliver, last_run, measure, table
-from tide.store.inspection import describe_state
-from tide.store.state import open_graph
+from tide.state.inspection import describe_state
+from tide.state.opening import open_graph
 
 EVENTS, PARTS = arrivals(4)
 

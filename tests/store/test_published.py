@@ -11,10 +11,10 @@ import tide
 from tests.commands import tide_command
 from tests.store.feeds import assert_same_scores, contents, dated, deliver, measure, table
 from tests.streams import random_events
-from tide.algorithms.catalog import resolve
-from tide.store import records
-from tide.store.manifest import Manifest
-from tide.store.settings import algorithm_settings, changed_options
+from tide.catalog.names import resolve
+from tide.state import records
+from tide.state.manifest import Manifest
+from tide.state.settings import algorithm_settings, changed_options
 
 EVENTS = random_events(events=3000, vertices=500, batches=30)
 
@@ -165,7 +165,7 @@ def test_the_csv_is_never_the_input_and_comes_after_the_commit(tmp_path, monkeyp
     refused(job_in(tmp_path, csv=source), source, "never writes where it reads")
     job = job_in(tmp_path, csv=tmp_path / "top.csv", state=tmp_path / "state")
     with monkeypatch.context() as patch:
-        patch.setattr("tide.store.ledger.Ledger.commit", lambda *_: 1 / 0)
+        patch.setattr("tide.state.ledger.Ledger.commit", lambda *_: 1 / 0)
         with pytest.raises(ZeroDivisionError):
             job.run(source)
     assert not job.csv.exists()

@@ -8,7 +8,7 @@ import tide
 from tests.store.feeds import contents, dated, deliver
 from tests.streams import edge_rows, random_events
 from tide.graph import repeats
-from tide.store.inspection import describe_state
+from tide.state.inspection import describe_state
 
 FINE = dated(random_events(events=900, vertices=300, batches=9)).sort_values("time", ignore_index=True)
 FINE = pd.concat([FINE, FINE[::50]]).sort_values("time", ignore_index=True, kind="stable")  # with chance repeats

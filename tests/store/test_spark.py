@@ -14,8 +14,8 @@ import tide
 from tests.commands import tide_command
 from tests.store.feeds import ROOT, SUBMIT, arrivals, assert_same_scores, dated, deliver, measure, table
 from tests.streams import edge_rows, random_events
-from tide.store.inspection import describe_state
-from tide.store.state import open_graph
+from tide.state.inspection import describe_state
+from tide.state.opening import open_graph
 
 EVENTS, PARTS = arrivals(4, delay=1, text=True)
 

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 import tide
 from tests.store.feeds import arrivals, assert_same_scores, contents, dated, last_run, measure, table
 from tests.streams import edge_rows, random_events
-from tide.store.inspection import describe_state
-from tide.store.state import open_graph
+from tide.state.inspection import describe_state
+from tide.state.opening import open_graph
 
 
 def job_in(folder, **options):

@@ -10,7 +10,7 @@ import tide
 from tests.store.feeds import contents, deliver, measure, table
 from tests.streams import edge_rows, random_events
 from tide.graph.pace import Pace
-from tide.store.inspection import describe_state
+from tide.state.inspection import describe_state
 
 START = pd.Timestamp("2025-01-05", tz="UTC")
 

@@ -6,7 +6,7 @@ import pytest
 
 import tide
 from tests.streams import random_events
-from tide.studies.compare import missed
+from tide.trends.missed import missed
 
 
 def test_a_dormant_influencer_and_a_rising_star_are_found():

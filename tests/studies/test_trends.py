@@ -6,7 +6,7 @@ import pytest
 
 import tide
 from tests.streams import random_events
-from tide.studies.trends import changes
+from tide.trends.movers import changes
 
 
 def degrees(*batches, **options):

@@ -7,9 +7,9 @@ from numbers import Integral
 
 import numpy as np
 
-from tide.analysis.algorithm import Algorithm, Outcome, require
-from tide.analysis.running import run_one
-from tide.analysis.scores import Scores
+from tide.analysis.algorithm import Algorithm, Outcome
+from tide.analysis.requirements import require
+from tide.api.scores import Scores, run_one
 from tide.engines.threads import in_threads, stop_if_abandoned
 from tide.errors import InputError
 from tide.graph.bulk import BulkSet
@@ -50,7 +50,7 @@ class Betweenness(Algorithm):
         require(isinstance(self.seed, Integral), self, "seed", "a whole number")
         return replace(self, pivots=int(pivots), seed=int(self.seed))
 
-    def run(self, bulk: BulkSet, warm: np.ndarray | None) -> Outcome:
+    def run(self, bulk: BulkSet, warm: np.ndarray | None) -> Outcome[np.ndarray]:
         aggregate, lane_at = bulk.aggregate, lanes_of(bulk.unweighted())
         values, stderr = np.zeros((2, len(bulk), LANES))
         used, scales = np.zeros((2, LANES))

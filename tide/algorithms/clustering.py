@@ -7,9 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from tide.algorithms.triangles import count_triangles, neighbours
-from tide.analysis.algorithm import Algorithm, Outcome
-from tide.analysis.running import run_one
-from tide.analysis.scores import Scores
+from tide.analysis.algorithm import SHARES, Algorithm, Outcome
+from tide.api.scores import Scores, run_one
 from tide.graph.bulk import BulkSet
 from tide.graph.views import View
 
@@ -32,10 +31,7 @@ class Clustering(Algorithm):
     name = "clustering"
     wanted_rows = "both"
 
-    def bounds(self, view: View) -> tuple[float, float]:
-        return 0.0, 1.0
-
-    def run(self, bulk: BulkSet, warm: np.ndarray | None) -> Outcome:
+    def run(self, bulk: BulkSet, warm: np.ndarray | None) -> Outcome[np.ndarray]:
         both = neighbours(bulk.along("both"))
         values, degree = count_triangles(both), both.in_degree()
         pairs = np.multiply(degree, degree - 1, dtype=np.float64)
@@ -43,4 +39,4 @@ class Clustering(Algorithm):
         transitivity = values.sum(axis=0) / np.maximum(pairs.sum(axis=0), 1)
         values /= np.maximum(pairs, 1, out=pairs)
         average = values.sum(axis=0) / np.maximum(bulk.sizes, 1)
-        return Outcome(values, {"average": average, "transitivity": transitivity})
+        return Outcome(values, {"average": average, "transitivity": transitivity}, bounds=SHARES)

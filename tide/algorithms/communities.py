@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from tide.algorithms.components import group_names
-from tide.analysis.algorithm import Algorithm, Outcome, refuse_negative_weights, require
-from tide.analysis.running import run_one
-from tide.analysis.scores import Scores
+from tide.analysis.algorithm import SHARES, Algorithm, ConsensusAlgorithm, Outcome
+from tide.analysis.estimates import Estimates, Moments
+from tide.analysis.requirements import refuse_negative_weights, require
+from tide.api.scores import Scores, run_one
 from tide.engines.threads import in_threads, stop_if_abandoned
 from tide.graph.bulk import BulkSet
 from tide.graph.networkit import networkit_graph, networkit_threads
@@ -21,7 +24,6 @@ from tide.graph.views import View
 from tide.kernels.lanes import LANES, unpack
 from tide.kernels.pairs import condense, keep_inside, modularity
 from tide.kernels.shuffling import shuffled
-from tide.results.estimates import Estimates, Moments
 
 _ALL = (1 << LANES) - 1
 
@@ -50,12 +52,12 @@ class _Evidence:
     degree: np.ndarray
     order: np.ndarray
     keys: np.ndarray
+    ids: pa.Array
 
 
 @dataclass(frozen=True)
-class Communities(Algorithm):
+class Communities(ConsensusAlgorithm):
     name = "communities"
-    vertex_columns = ("label",)
 
     resolution: float = 1.0
     weight: bool = True
@@ -69,10 +71,7 @@ class Communities(Algorithm):
             refuse_negative_weights(self, view)
         return replace(self, seed=int(self.seed))
 
-    def bounds(self, view: View) -> tuple[float, float]:
-        return 0.0, 1.0
-
-    def run(self, bulk: BulkSet, warm: np.ndarray | None) -> Outcome:
+    def run(self, bulk: BulkSet, warm: np.ndarray | None) -> Outcome[np.ndarray]:
         from scipy.sparse import csr_array
 
         aggregate, size = bulk.aggregate, len(bulk)
@@ -101,15 +100,16 @@ class Communities(Algorithm):
                 labels[:, lane] = _leaders(
                     groups[places, lane], bulk.present >> lane, degree(1 << lane), aggregate.order
                 )
-            return Outcome(unpack(bulk.present).astype(np.float32), measures, {"label": labels})
+            return Outcome(unpack(bulk.present).astype(np.float32), measures, labels=aggregate.labels(labels))
         kept = replace(pairs, mask=np.empty_like(pairs.mask))
         keep_inside(pairs.src, pairs.dst, pairs.mask, groups, kept.mask)
         low, high, weight = kept.merged(_ALL, visits)
         inside = csr_array((weight, (low, high)), shape=(size, size))
-        evidence = _Evidence(groups[places], bulk.present, inside, degree(_ALL), aggregate.order, aggregate.keys)
+        vertices = aggregate.order, aggregate.keys, aggregate.ids
+        evidence = _Evidence(groups[places], bulk.present, inside, degree(_ALL), *vertices)
         return Outcome(None, measures, evidence=evidence)
 
-    def conclude(self, evidence: list[_Evidence]) -> tuple[Estimates, dict[str, float]]:
+    def conclude(self, evidence: Sequence[_Evidence]) -> tuple[Estimates, dict[str, float]]:
         from scipy.sparse import triu
 
         first, size = evidence[0], len(evidence[0].keys)
@@ -123,7 +123,7 @@ class Communities(Algorithm):
             moments.add(agreeing)
         degree = np.sum([one.degree for one in evidence], axis=0)
         labels = _leaders(consensus, np.ones(size, np.uint16), degree, first.order)
-        estimates = replace(moments.estimates(1.0, (0.0, 1.0)), columns={"label": labels})
+        estimates = replace(moments.estimates(1.0, SHARES), columns={"label": first.ids.take(labels)})
         return estimates, {"consensus": len(np.unique(consensus))}
 
     def _louvain(self, size: int, low: np.ndarray, high: np.ndarray, weight: np.ndarray) -> np.ndarray:

@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import ClassVar
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tide.analysis.algorithm import Algorithm, Outcome
-from tide.analysis.running import run_one
-from tide.analysis.scores import Scores
+from tide.analysis.algorithm import SHARES, Outcome
+from tide.api.scores import Scores, run_one
 from tide.graph.bulk import BulkSet
 from tide.graph.views import View
 from tide.kernels import components as kernels
 from tide.kernels.lanes import LANES, rows
+from tide.partitioned.components import partitioned_components
+from tide.partitioned.protocol import PartitionedAlgorithm, PartitionedOutcome
+from tide.partitioned.sets import PartitionedSets
 
 _FLOODS = 2
 
@@ -33,39 +34,37 @@ def components(graph: View) -> Scores:
 
 
 @dataclass(frozen=True)
-class Components(Algorithm):
+class Components(PartitionedAlgorithm):
     name = "components"
-    vertex_columns: ClassVar[tuple[str, ...]] = ("label",)
+    both_ways = True
 
-    def bounds(self, view: View) -> tuple[float, float]:
-        return 0.0, 1.0
+    def run(self, bulk: BulkSet, warm: np.ndarray | None) -> Outcome[np.ndarray]:
+        return component_outcome(bulk, weak_roots(bulk))
 
-    def for_blocks(self) -> Algorithm | None:
-        from tide.algorithms.block_reach import BlockComponents
-
-        return BlockComponents(**vars(self)) if type(self) is Components else None
-
-    def run(self, bulk: BulkSet, warm: np.ndarray | None) -> Outcome:
-        exact = not bulk.aggregate.sampling.sampled
-        return component_outcome(self.roots(bulk), bulk.present, bulk.aggregate.order, labelled=exact)
-
-    def roots(self, bulk: BulkSet) -> np.ndarray:
-        """`[vertices, 16]` uint32 vertex numbers, equal just for the members of one component."""
-        wet, roots = np.zeros(len(bulk), np.uint16), rows(len(bulk), np.uint32)
-        wet[:1] = 0xFFFF
-        for _ in range(_FLOODS):
-            kernels.flood(bulk.indptr, bulk.src, bulk.mask, wet)
-        kernels.find_roots(bulk.indptr, bulk.src, bulk.mask, wet, roots)
-        return roots
+    def run_partitioned(self, sets: PartitionedSets) -> PartitionedOutcome:
+        return partitioned_components(sets)
 
 
-def component_outcome(roots: np.ndarray, present: np.ndarray, order: np.ndarray, labelled: bool = False) -> Outcome:
-    """Who is in the giant, and the measures, from `Components.roots`. `order` sorts as the vertices' ids do."""
+def weak_roots(bulk: BulkSet) -> np.ndarray:
+    """`[vertices, 16]` uint32 vertex numbers, equal just for the members of one weak component."""
+    wet, roots = np.zeros(len(bulk), np.uint16), rows(len(bulk), np.uint32)
+    wet[:1] = 0xFFFF
+    for _ in range(_FLOODS):
+        kernels.flood(bulk.indptr, bulk.src, bulk.mask, wet)
+    kernels.find_roots(bulk.indptr, bulk.src, bulk.mask, wet, roots)
+    return roots
+
+
+def component_outcome(bulk: BulkSet, roots: np.ndarray) -> Outcome[np.ndarray]:
+    """Who is in the largest component, the measures and any labels, from the root of each vertex's component."""
+    aggregate, present = bulk.aggregate, bulk.present
     sizes, counts = rows(len(roots), np.uint32, zeroed=True), np.zeros(LANES, np.int64)
     largest, inside = kernels.count_members(roots, present, sizes, counts), rows(len(roots))
-    kernels.mark_giant(roots, present, order, sizes, largest, inside)
-    columns = {"label": group_names(roots, present, np.argsort(order))} if labelled else {}
-    return Outcome(inside, {"count": counts, "giant": largest}, columns)
+    kernels.mark_giant(roots, present, aggregate.order, sizes, largest, inside)
+    outcome = Outcome(inside, {"count": counts, "giant": largest}, bounds=SHARES)
+    if aggregate.sampling.sampled:
+        return outcome
+    return replace(outcome, labels=aggregate.labels(group_names(roots, present, np.argsort(aggregate.order))))
 
 
 def group_names(groups: np.ndarray, present: np.ndarray, precedence: np.ndarray) -> np.ndarray:

@@ -8,8 +8,7 @@ import numpy as np
 
 from tide.algorithms.triangles import neighbours
 from tide.analysis.algorithm import Algorithm, Outcome
-from tide.analysis.running import run_one
-from tide.analysis.scores import Scores
+from tide.api.scores import Scores, run_one
 from tide.graph.bulk import BulkSet
 from tide.graph.views import View
 from tide.kernels.cohesion import peel
@@ -34,7 +33,7 @@ class Core(Algorithm):
     name = "core"
     wanted_rows = "both"
 
-    def run(self, bulk: BulkSet, warm: np.ndarray | None) -> Outcome:
+    def run(self, bulk: BulkSet, warm: np.ndarray | None) -> Outcome[np.ndarray]:
         both, cores = neighbours(bulk.along("both")), rows(len(bulk), zeroed=True)
         peel(both.indptr, both.src, both.mask, bulk.present.copy(), both.in_degree(), cores)
         return Outcome(cores, {"max": cores.max(axis=0, initial=0)})

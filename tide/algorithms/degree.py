@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass, replace
-from typing import Any
 
-import numpy as np
-
-from tide.analysis.algorithm import Algorithm, Outcome, require
-from tide.analysis.running import run_one
-from tide.analysis.scores import Scores
-from tide.graph.bulk import BulkSet
+from tide.analysis.algorithm import NON_NEGATIVE, UNBOUNDED, Algorithm, LaneAlgorithm, Outcome
+from tide.analysis.lanes import Lanes, Values
+from tide.analysis.requirements import require
+from tide.analysis.terms import Explainable, Terms
+from tide.api.scores import Scores, run_one
+from tide.graph.aggregate import Direction
 from tide.graph.views import View
 
 
-def degree(graph: View, *, direction: str = "in", distinct: bool = False, weight: bool = True) -> Scores:
+def degree(graph: View, *, direction: Direction = "in", distinct: bool = False, weight: bool = True) -> Scores:
     """The number, or the weight, of each vertex's `in`, `out` or `both` edges; with `distinct`, of its neighbours.
 
     As in NetworkX, a self-loop counts twice for `both` and in an undirected graph.
@@ -29,10 +27,10 @@ def degree(graph: View, *, direction: str = "in", distinct: bool = False, weight
 
 
 @dataclass(frozen=True)
-class Degree(Algorithm):
+class Degree(LaneAlgorithm, Explainable):
     name = "degree"
 
-    direction: Any = "in"
+    direction: Direction = "in"
     distinct: bool = False
     weight: bool = True
 
@@ -40,13 +38,7 @@ class Degree(Algorithm):
         require(self.direction in ("in", "out", "both"), self, "direction", "in, out or both")
         return replace(self, weight=self.weight and view.traits.weighted and not self.distinct)
 
-    def bounds(self, view: View) -> tuple[float, float]:
-        return -math.inf if self.weight and view.traits.negative else 0.0, math.inf
-
-    def for_blocks(self) -> Algorithm:
-        return self
-
-    def run(self, bulk: BulkSet, warm: np.ndarray | None) -> Outcome:
+    def run(self, bulk: Lanes[Values], warm: Values | None) -> Outcome[Values]:
         if self.distinct:
             return Outcome(bulk.along(self.direction).simple().in_degree())
         bulk = bulk if self.weight else bulk.unweighted()
@@ -56,4 +48,8 @@ class Degree(Algorithm):
             values = bulk.in_degree() + bulk.out_degree()
         else:
             values = bulk.in_degree() if self.direction == "in" else bulk.out_degree()
-        return Outcome(values, unit=bulk.mean_weight)
+        signed = bulk.weighted and bulk.aggregate.traits.negative
+        return Outcome(values, bounds=UNBOUNDED if signed else NON_NEGATIVE, unit=bulk.mean_weight)
+
+    def terms(self) -> Terms:
+        return Terms(self.direction, self.weight, self.distinct)

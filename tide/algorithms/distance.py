@@ -7,18 +7,21 @@ from typing import Any
 
 import numpy as np
 
-from tide.algorithms.sources import as_sources, check_sources, source_lanes
-from tide.analysis.algorithm import Algorithm, Outcome, refuse_negative_weights, require
-from tide.analysis.running import run_one
-from tide.analysis.scores import Scores
-from tide.graph.aggregate import AGAINST
+from tide.analysis.algorithm import Algorithm, Outcome
+from tide.analysis.requirements import refuse_negative_weights, require
+from tide.analysis.sources import as_sources, check_sources, source_lanes
+from tide.api.scores import Scores, run_one
+from tide.graph.aggregate import AGAINST, Direction
 from tide.graph.bulk import BulkSet, count_lanes
 from tide.graph.views import View
 from tide.kernels import search
 from tide.kernels.lanes import pack, rows, unpack
+from tide.partitioned.distance import partitioned_distance
+from tide.partitioned.protocol import PartitionedAlgorithm, PartitionedOutcome
+from tide.partitioned.sets import PartitionedSets
 
 
-def distance(graph: View, sources: Any, *, direction: str = "out", weight: bool = True) -> Scores:
+def distance(graph: View, sources: Any, *, direction: Direction = "out", weight: bool = True) -> Scores:
     """The length of the shortest path from any of `sources`, nearest first. Weights, if there are any, are lengths.
 
     `reached` is the share of the samples that have such a path, and `mean` is over those: NaN if there are none.
@@ -33,13 +36,13 @@ def distance(graph: View, sources: Any, *, direction: str = "out", weight: bool 
 
 
 @dataclass(frozen=True)
-class Distance(Algorithm):
+class Distance(PartitionedAlgorithm):
     name = "distance"
     ascending = True
     partial = "reached"
 
     sources: tuple[str, ...] = ()
-    direction: Any = "out"
+    direction: Direction = "out"
     weight: bool = True
 
     def bind(self, view: View) -> Algorithm:
@@ -51,21 +54,20 @@ class Distance(Algorithm):
         return bound
 
     @property
-    def wanted_rows(self) -> Any:
+    def wanted_rows(self) -> Direction:
         return AGAINST[self.direction] if self.weight else self.direction
 
-    def for_blocks(self) -> Algorithm | None:
-        from tide.algorithms.block_reach import BlockDistance
-
-        return BlockDistance(**vars(self))
-
-    def run(self, bulk: BulkSet, warm: np.ndarray | None) -> Outcome:
+    def run(self, bulk: BulkSet, warm: np.ndarray | None) -> Outcome[np.ndarray]:
         start = source_lanes(bulk, self.sources)
         if self.weight:
-            return distance_outcome(self._by_weight(bulk, start), unit=bulk.mean_weight)
+            return _outcome(self._by_weight(bulk, start), unit=bulk.mean_weight)
         onward = bulk.along(self.direction)
         seen, hops = search.breadth_first(onward.indptr, onward.src, onward.mask, start)
-        return distance_outcome(hops, seen)
+        return _outcome(hops, seen)
+
+    def run_partitioned(self, sets: PartitionedSets) -> PartitionedOutcome:
+        sets = sets.along(AGAINST[self.direction])
+        return partitioned_distance(sets if self.weight else sets.unweighted(), self.sources)
 
     def _by_weight(self, bulk: BulkSet, start: np.ndarray) -> np.ndarray:
         """Vector sweeps do the bulk of the work, and Dijkstra the long paths that they would take too many for."""
@@ -81,7 +83,7 @@ class Distance(Algorithm):
         return lengths
 
 
-def distance_outcome(distances: np.ndarray, seen: np.ndarray | None = None, unit: float = 1.0) -> Outcome:
+def _outcome(distances: np.ndarray, seen: np.ndarray | None = None, unit: float = 1.0) -> Outcome[np.ndarray]:
     """From `[vertices, 16]` floats, which are changed. Those that count are in `seen`, by default the finite ones."""
     seen = pack(np.isfinite(distances)) if seen is None else seen
     search.blank(distances, seen)

@@ -2,27 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
 from tide.algorithms.degree import Degree
-from tide.analysis.algorithm import require
-from tide.analysis.running import run_one
-from tide.analysis.scores import Scores
-from tide.graph.aggregate import Aggregate
-from tide.graph.expected import expected_log
+from tide.analysis.algorithm import Algorithm, FrameAlgorithm, TimeEstimates
+from tide.analysis.estimates import Estimates
+from tide.analysis.lanes import Frame
+from tide.analysis.requirements import require
+from tide.analysis.terms import Terms
+from tide.api.scores import Scores, run_one
+from tide.graph.aggregate import Aggregate, Direction
+from tide.graph.expected import expected_totals
 from tide.graph.log import Log
 from tide.graph.sampling import Sampling
 from tide.graph.views import View
-from tide.results.estimates import Estimates
+from tide.partitioned.degree import summed_by_vertex
+from tide.partitioned.protocol import PartitionedAlgorithm, PartitionedOutcome, in_blocks
+from tide.partitioned.sets import PartitionedSets
 
-_NEGLIGIBLE = 1e-17  # below the rounding of a float64 sum
 
-
-def expected_degree(graph: View, *, direction: str = "in", weight: bool = True) -> Scores:
+def expected_degree(graph: View, *, direction: Direction = "in", weight: bool = True) -> Scores:
     """The exact sum of `weight * f(age)` over each vertex's `in`, `out` or `both` events.
 
     >>> import tide
@@ -34,33 +36,28 @@ def expected_degree(graph: View, *, direction: str = "in", weight: bool = True) 
 
 
 @dataclass(frozen=True)
-class ExpectedDegree(Degree):
+class ExpectedDegree(Degree, FrameAlgorithm, PartitionedAlgorithm):
     name = "expected_degree"
     reads_log = True
 
-    def bind(self, view: View) -> Any:
+    def bind(self, view: View) -> Algorithm:
         require(not self.distinct, self, "distinct", "false")
         return super().bind(view)
 
-    def needs_whole(self, view: View) -> bool:
-        return view.sampling.sampled
+    def takes_frame(self, sampling: Sampling) -> bool:
+        return sampling.sampled
 
-    def for_blocks(self) -> Any:
-        from tide.algorithms.block_degree import BlockExpectedDegree
+    def run_frame(self, aggregate: Aggregate) -> Iterator[TimeEstimates]:
+        yield TimeEstimates(Estimates.exact(self._totals(aggregate)(aggregate.log)[aggregate.codes]))
 
-        return BlockExpectedDegree(**vars(self))
+    def run_partitioned(self, sets: PartitionedSets) -> PartitionedOutcome:
+        if sets.aggregate.sampling.sampled:
+            return summed_by_vertex(sets, self._totals(sets.aggregate))
+        return in_blocks(self.run(sets, None))
 
-    def whole(self, aggregate: Aggregate) -> Iterator[tuple[Estimates, None, list]]:
-        direction = aggregate.traits.way(self.direction)
-        totals = expected_totals(aggregate.log, aggregate.sampling, aggregate.times[0], direction, self.weight)
-        yield Estimates.exact(totals[aggregate.codes]), None, []
+    def terms(self) -> Terms:
+        return replace(super().terms(), expected=True)
 
-
-def expected_totals(log: Log, sampling: Sampling, time: int, direction: str, weighted: bool) -> np.ndarray:
-    """The expected degree under decay of each code in a log."""
-    totals = np.zeros(len(log.vertices))
-    for piece in log.pieces:  # one at a time, so that a long history needs no weight for all its events at once
-        for part in expected_log(replace(log, pieces=(piece,)), sampling, time, weighted, _NEGLIGIBLE).pieces:
-            for ends in {"in": [part.dst], "out": [part.src], "both": [part.src, part.dst]}[direction]:
-                np.add.at(totals, ends, part.column("weight"))
-    return totals
+    def _totals(self, frame: Frame) -> Callable[[Log], np.ndarray]:
+        sampling, time, direction = frame.sampling, frame.times[0], frame.traits.way(self.direction)
+        return lambda log: expected_totals(log, sampling, time, direction, self.weight)

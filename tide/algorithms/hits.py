@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from tide.analysis.algorithm import Algorithm, Outcome, refuse_negative_weights, require, require_tol
-from tide.analysis.running import run_one
-from tide.analysis.scores import Scores
+from tide.analysis.algorithm import SHARES, Algorithm, Outcome
+from tide.analysis.requirements import refuse_negative_weights, require, require_tol
+from tide.api.scores import Scores, run_one
 from tide.engines.threads import in_threads, stop_if_abandoned
 from tide.errors import ConvergenceError
 from tide.graph.bulk import BulkSet
@@ -48,15 +48,12 @@ class Hits(Algorithm):
 
     def bind(self, view: View) -> Algorithm:
         require(self.side in ("authority", "hub"), self, "side", "authority or hub")
-        require_tol(self)
+        require_tol(self, self.tol)
         if self.weight:
             refuse_negative_weights(self, view)
         return replace(self, weight=self.weight and view.traits.weighted)
 
-    def bounds(self, view: View) -> tuple[float, float]:
-        return 0.0, 1.0
-
-    def run(self, bulk: BulkSet, warm: np.ndarray | None) -> Outcome:
+    def run(self, bulk: BulkSet, warm: np.ndarray | None) -> Outcome[np.ndarray]:
         lane_at = lanes_of(bulk if self.weight else bulk.unweighted())
         values, steps = np.zeros((len(bulk), LANES)), np.zeros(LANES)
 
@@ -71,7 +68,7 @@ class Hits(Algorithm):
             values[lane.numbers, index] = scores / scores.sum()
 
         list(in_threads(solve, range(bulk.aggregate.lanes)))
-        return Outcome(values, {"iterations": steps}, unit=1 / max(1, bulk.sizes.mean()))
+        return Outcome(values, {"iterations": steps}, bounds=SHARES, unit=1 / max(1, bulk.sizes.mean()))
 
 
 def _authorities(matrix: Any, tol: float) -> tuple[np.ndarray, int]:

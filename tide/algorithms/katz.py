@@ -8,23 +8,18 @@ from numbers import Real
 
 import numpy as np
 
-from tide.algorithms.program import VertexProgram
-from tide.algorithms.spectrum import spectrum
-from tide.algorithms.stepping.iteration import Iteration, iterate
-from tide.analysis.algorithm import (
-    Algorithm,
-    Outcome,
-    refuse_extreme_weights,
-    refuse_negative_weights,
-    require,
-    require_tol,
-)
-from tide.analysis.running import run_one
-from tide.analysis.scores import Scores
+from tide.analysis.algorithm import Algorithm, LaneAlgorithm, Outcome
+from tide.analysis.lanes import Lanes, Values
+from tide.analysis.requirements import refuse_extreme_weights, refuse_negative_weights, require, require_tol
+from tide.analysis.terms import Explainable, Terms
+from tide.api.scores import Scores, run_one
 from tide.errors import ConvergenceError
-from tide.graph.bulk import BulkSet
 from tide.graph.views import View
 from tide.kernels.sweep import Vertex
+from tide.programs.iteration import Iteration
+from tide.programs.program import Program
+from tide.programs.spectrum import spectrum
+from tide.programs.starting import iterate
 
 _MOST_ALPHA, _USUAL_RATE = 0.1, 0.4  # the rate is `alpha * spectral radius`, and the scores are finite below 1
 _MOST_RATE = 0.703  # of one sample. Whole counts often give round rates, which rounding must not decide
@@ -52,10 +47,9 @@ def katz(graph: View, *, alpha: float | None = None, weight: bool = True, tol: f
 
 
 @dataclass(frozen=True)
-class Katz(Algorithm):
+class Katz(LaneAlgorithm, Explainable):
     name = "katz"
     warm = True
-    direction = "in"
 
     alpha: float | None = None
     weight: bool = True
@@ -63,7 +57,7 @@ class Katz(Algorithm):
     max_steps: int = 1000
 
     def bind(self, view: View) -> Algorithm:
-        require_tol(self)
+        require_tol(self, self.tol)
         require(isinstance(self.max_steps, int) and self.max_steps > 0, self, "max_steps", "a positive whole number")
         if self.weight:
             refuse_negative_weights(self, view)
@@ -72,14 +66,11 @@ class Katz(Algorithm):
         require(isinstance(self.alpha, Real) and 0 < float(self.alpha) < math.inf, self, "alpha", "a positive number")
         return replace(self, alpha=float(self.alpha))
 
-    def for_blocks(self) -> Algorithm:
-        return self
-
-    def run(self, bulk: BulkSet, warm: np.ndarray | None) -> Outcome:
+    def run(self, bulk: Lanes[Values], warm: Values | None) -> Outcome[Values]:
         bulk = bulk if self.weight else bulk.unweighted()
         refuse_extreme_weights(*bulk.weight_range)
         if self.alpha is None:
-            radius, mean_weight = spectrum(bulk, bulk.weight is not None)
+            radius, mean_weight = spectrum(bulk)
             alphas = _USUAL_RATE / np.maximum(radius, mean_weight * _USUAL_RATE / _MOST_ALPHA)
             alphas, iteration = self._safely(bulk, np.broadcast_to(alphas, bulk.sizes.shape), warm)
         else:
@@ -87,9 +78,12 @@ class Katz(Algorithm):
         measures, unit = {"alpha": alphas, "iterations": iteration.steps}, (self.alpha or 1) * bulk.mean_weight
         return Outcome(iteration.state, measures, warm=iteration.state, unit=unit)
 
-    def _as_given(self, bulk: BulkSet, alpha: float, warm: np.ndarray | None) -> Iteration:
+    def terms(self) -> Terms:
+        return Terms("in", self.weight, passed=_LastStep(**vars(self)))
+
+    def _as_given(self, bulk: Lanes[Values], alpha: float, warm: Values | None) -> Iteration[Values]:
         # Alpha moves into the weights in float64, so that their unit cannot overflow a float32.
-        scaled, factor = (bulk, alpha) if bulk.weight is None else (bulk.scaled(alpha), 1.0)
+        scaled, factor = (bulk.scaled(alpha), 1.0) if bulk.weighted else (bulk, alpha)
         iteration, failed = self._solve(scaled, np.full(bulk.sizes.shape, factor), factor, 1.0, warm)
         if failed.any():
             safe = self._safely(bulk, np.full(bulk.sizes.shape, alpha / 2), None)[0].min()
@@ -100,35 +94,49 @@ class Katz(Algorithm):
             )
         return iteration
 
-    def _safely(self, bulk: BulkSet, alphas: np.ndarray, warm: np.ndarray | None) -> tuple[np.ndarray, Iteration]:
+    def _safely(
+        self, bulk: Lanes[Values], alphas: np.ndarray, warm: Values | None
+    ) -> tuple[np.ndarray, Iteration[Values]]:
         """Scores in interactions. A lane that comes near diverging halves its own alpha, and no other's."""
         while True:
             iteration, failed = self._solve(bulk, alphas, 1.0, _MOST_RATE, warm)
             if not failed.any():  # the scores are a good start for the check, which then takes just a few steps
-                failed = _reach_rate(bulk, alphas, _MOST_RATE, iteration.copy_of_state())
+                failed = _reach_rate(bulk, alphas, _MOST_RATE, iteration)
             if not failed.any():
                 return alphas, iteration
             alphas, warm = np.where(failed, alphas / 2, alphas), None
 
     def _solve(
-        self, bulk: BulkSet, alphas: np.ndarray, first_step: float, most_rate: float, warm: np.ndarray | None
-    ) -> tuple[Iteration, np.ndarray]:
+        self, bulk: Lanes[Values], alphas: np.ndarray, first_step: float, most_rate: float, warm: Values | None
+    ) -> tuple[Iteration[Values], np.ndarray]:
         """The iteration, and the lanes that have no scores: theirs are too large, or slow and at `most_rate`."""
         program = _Walks(first_step=first_step, tol=self.tol, max_steps=self.max_steps)
-        iteration = iterate(program, bulk, warm, lane_values=alphas)
+        iteration = iterate(bulk, program, warm, lane_values=alphas)
         if not iteration.settle(_PATIENCE):
             if (slow := _reach_rate(bulk, alphas, most_rate)).any():
                 return iteration, slow
             # So slow a rate would multiply the rounding of float32 into the scores.
             steps, start = iteration.steps, None if iteration.overflowed else iteration.state
-            iteration = iterate(program, bulk, start, np.float64, alphas)
+            iteration = iterate(bulk, program, start, np.float64, alphas)
             iteration.steps = steps
             if not iteration.settle(10 * self.max_steps) and not iteration.overflowed:
                 return iteration, np.ones(alphas.shape, bool)
         return iteration, ~(iteration.mass * alphas / first_step < _MOST_WALKS)
 
 
-class _Walks(VertexProgram):
+@dataclass(frozen=True)
+class _LastStep(Katz):
+    """What the last step of all walks is worth from each vertex, which is what it passes along an edge."""
+
+    warm = False
+
+    def run(self, bulk: Lanes[Values], warm: Values | None) -> Outcome[Values]:
+        found = super().run(bulk, warm)
+        assert found.values is not None
+        return Outcome(found.values * np.asarray(found.measures["alpha"]) + (self.alpha or 1.0))
+
+
+class _Walks(Program):
     """A walk of one step counts `first_step`, and each further one multiplies that by the lane's alpha."""
 
     in_place = warm = settles_at_once = True
@@ -139,7 +147,7 @@ class _Walks(VertexProgram):
         return self.first_step + vertex.lane_value * state
 
 
-class _Shrinking(VertexProgram):
+class _Shrinking(Program):
     """Iterates `z = min(z, factor * A z)` from any positive z, pooling the vertices whose z has not yet fallen.
 
     If none is left, z shrinks geometrically from then on, so `factor * spectral radius` is below 1. If that is 1 or
@@ -163,13 +171,16 @@ class _Shrinking(VertexProgram):
         return 1.0 if state >= 0 else 0.0
 
 
-def _reach_rate(bulk: BulkSet, alphas: np.ndarray, rate: float, start: np.ndarray | None = None) -> np.ndarray:
-    """The lanes in which `alpha * spectral radius` is `rate` or more. `start` is changed."""
-    iteration = iterate(_Shrinking(rate=rate), bulk, start, None if start is None else start.dtype, alphas)
+def _reach_rate(
+    bulk: Lanes[Values], alphas: np.ndarray, rate: float, scores: Iteration[Values] | None = None
+) -> np.ndarray:
+    """The lanes in which `alpha * spectral radius` is `rate` or more. It may start from Katz `scores`."""
+    start, dtype = (None, None) if scores is None else (scores.copy_of_state(), scores.dtype)
+    iteration = iterate(bulk, _Shrinking(rate=rate), start, dtype, alphas)
     idle = 0  # grows with each step in which no z falls for the first time, and faster if none moves
     while (left := iteration.pooled.sum()) and idle < _IDLE and iteration.steps < iteration.program.max_steps:
         if iteration.steps > 4:
-            iteration.settle_stragglers(_STUCK)
+            iteration.settle_slow_vertices(_STUCK)
         iteration.step()
         idle = 0 if iteration.pooled.sum() < left else idle + (_IDLE // 2 if iteration.change <= _STUCK else 1)
     return iteration.pooled > 0

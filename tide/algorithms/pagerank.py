@@ -7,22 +7,24 @@ leaves the graph, the slowest part of the error, which is in the total, cancels.
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from tide.algorithms.program import VertexProgram
-from tide.algorithms.sources import as_sources
-from tide.algorithms.stepping.iteration import Iteration, iterate
-from tide.analysis.algorithm import Algorithm, Outcome, refuse_extreme_weights, refuse_negative_weights, require
-from tide.analysis.running import run_one
-from tide.analysis.scores import Scores
+from tide.analysis.algorithm import SHARES, Algorithm, LaneAlgorithm, Outcome
+from tide.analysis.lanes import Lanes, Values
+from tide.analysis.requirements import refuse_extreme_weights, refuse_negative_weights, require
+from tide.analysis.sources import as_sources
+from tide.analysis.terms import Explainable, RandomWalk, Terms
+from tide.api.scores import Scores, run_one
 from tide.errors import ConvergenceError, InputError
-from tide.graph.bulk import BulkSet
 from tide.graph.views import View
 from tide.kernels.sweep import Vertex
+from tide.programs.algorithm import ProgramAlgorithm
+from tide.programs.iteration import Iteration
+from tide.programs.starting import iterate
 
 _FOLLOWING = range(2, 10)  # the steps after which the jump follows; later, what is slow is local
 
@@ -45,7 +47,8 @@ def pagerank(
     return run_one(graph, PageRank(damping=damping, sources=sources or (), weight=weight, tol=tol))
 
 
-class PageRank(VertexProgram):
+class PageRank(ProgramAlgorithm, Explainable):
+    name = "pagerank"
     in_place = warm = settles_at_once = True
 
     damping: float = 0.85
@@ -73,8 +76,6 @@ class PageRank(VertexProgram):
 
     def bind(self, view: View) -> Algorithm:
         if self.sources and type(self) is PageRank:
-            from tide.algorithms.personal_pagerank import PersonalPageRank
-
             return PersonalPageRank(**vars(self)).bind(view)
         super().bind(view)
         require(isinstance(self.damping, Real) and 0 <= self.damping < 1, self, "damping", "from 0 to below 1")
@@ -82,24 +83,23 @@ class PageRank(VertexProgram):
             refuse_negative_weights(self, view)
         return replace(self, damping=float(self.damping))
 
-    def for_blocks(self) -> Algorithm:
-        return self
-
-    def bounds(self, view: View) -> tuple[float, float]:
-        return 0.0, 1.0
-
-    def run(self, bulk: BulkSet, warm: np.ndarray | None) -> Outcome:
+    def run(self, bulk: Lanes[Values], warm: Values | None) -> Outcome[Values]:
         bulk = bulk if self.weight else bulk.unweighted()
         least, most = bulk.weight_range
         refuse_extreme_weights(least, most)  # a rank is divided by its vertex's weight, so a single one can overflow
         bulk = bulk.scaled(1 / most)
-        iteration = iterate(self, bulk, warm)
-        self.finish(iteration)
-        iteration.state /= np.where(iteration.mass > 0, iteration.mass, 1).astype(iteration.state.dtype)
+        iteration = iterate(bulk, self, warm)
+        self._run_to_end(iteration)
+        iteration.state /= np.where(iteration.mass > 0, iteration.mass, 1).astype(iteration.dtype)
         unit = 1 / max(1, bulk.sizes.mean())
-        return Outcome(iteration.state, {"iterations": iteration.steps}, warm=iteration.state, unit=unit)
+        return Outcome(iteration.state, {"iterations": iteration.steps}, bounds=SHARES, unit=unit, warm=iteration.state)
 
-    def finish(self, iteration: Iteration) -> None:
+    def terms(self) -> Terms:
+        return Terms(
+            "in", self.weight, passed=self, walk=RandomWalk(self.damping, _OutWeight(self.weight), self.sources)
+        )
+
+    def _run_to_end(self, iteration: Iteration[Values]) -> None:
         jump = np.where(iteration.pooled > 0, iteration.pooled, 1 - self.damping)
         while True:
             iteration.step(jump)
@@ -110,4 +110,31 @@ class PageRank(VertexProgram):
             # A moving jump moves every vertex, so it stays put where few move, or where the total settles by itself.
             if iteration.steps in _FOLLOWING and not iteration.few_move:
                 jump = np.where(iteration.pooled < 0.5 * iteration.mass, iteration.pooled, jump)
-            iteration.settle_stragglers()
+            iteration.settle_slow_vertices()
+
+
+class PersonalPageRank(PageRank):
+    """Its jump is fixed. It starts cold, so that a vertex which the sources no longer reach scores exactly 0."""
+
+    warm = False
+
+    def initial(self, vertex: Vertex) -> float:
+        return vertex.value
+
+    def update(self, state: float, total: float, vertex: Vertex) -> float:
+        return vertex.value + total
+
+    def run(self, bulk: Lanes[Values], warm: Values | None) -> Outcome[Values]:
+        return replace(super().run(bulk, None), warm=None)
+
+
+@dataclass(frozen=True)
+class _OutWeight(LaneAlgorithm):
+    """The out-degree that PageRank divides by, in which an undirected self-loop counts once."""
+
+    name = "out-degree"
+
+    weight: bool
+
+    def run(self, bulk: Lanes[Values], warm: Values | None) -> Outcome[Values]:
+        return Outcome((bulk if self.weight else bulk.unweighted()).out_degree())

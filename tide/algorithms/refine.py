@@ -6,48 +6,26 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from numbers import Integral, Real
-from typing import Any
 
 import numpy as np
 
-from tide.algorithms.wrapper import Wrapper, view_and_algorithm
-from tide.analysis.algorithm import Algorithm, Outcome, require
-from tide.analysis.running import run_one
-from tide.analysis.scores import Scores
-from tide.analysis.tally import Form, Tally
+from tide.analysis.algorithm import Algorithm, FrameAlgorithm, Outcome, TimeEstimates
+from tide.analysis.estimates import Estimates
+from tide.analysis.requirements import require
+from tide.analysis.results import Measure
+from tide.analysis.tally import Tally
+from tide.analysis.wrapper import Wrapper
 from tide.engines.threads import in_threads
 from tide.graph.aggregate import Aggregate
 from tide.graph.bulk import BulkSet
-from tide.graph.sampling import MOST_SAMPLES
+from tide.graph.sampling import MOST_SAMPLES, Sampling
 from tide.graph.views import View
 from tide.kernels.lanes import LANES
 from tide.notices import notice
-from tide.results.blocks import Measure
-from tide.results.estimates import Estimates
-
-
-def refine(
-    graph: View | Scores, algorithm: Any = None, *, error: float = 0.01, k: int = 10, max_samples: int = 1024
-) -> Scores:
-    """An algorithm's scores, from as many more samples as bring the top k's intervals within `error` of their means.
-
-    The summary has the `refine.samples` that were used, the `refine.error` reached, and whether it is `refine.met`.
-
-    >>> import tide
-    >>> events = tide.read({"src": [1, 2, 3], "dst": [0, 0, 0], "time": [1, 2, 3]})
-    >>> best = tide.refine(events.graph(every=1), tide.degree, error=0.01, k=1).top(1).iloc[0]
-    >>> bool(best["high"] <= 1.01 * best["mean"])
-    True
-    """
-    view, inner = view_and_algorithm(graph, algorithm)
-    scores = run_one(view, Refine(inner, k, error, max_samples))
-    if view.engine.spark and any(row.measure == "refine.met" and not row.mean for row in scores.measures):
-        notice(f"The top {k} are not within {error:.2%} after {max_samples:,} samples: raise max_samples.")
-    return scores
 
 
 @dataclass(frozen=True)
-class Refine(Wrapper):
+class Refine(Wrapper, FrameAlgorithm):
     name = "refine"
     reads_log = True
 
@@ -59,10 +37,6 @@ class Refine(Wrapper):
         return self.of.ascending
 
     @property
-    def vertex_columns(self) -> tuple[str, ...]:  # type: ignore[override]
-        return self.of.vertex_columns
-
-    @property
     def partial(self) -> str | None:
         return self.of.partial
 
@@ -70,26 +44,20 @@ class Refine(Wrapper):
         require(isinstance(self.error, Real) and 0 < self.error < 1, self, "error", "a share between 0 and 1")
         fits = isinstance(self.max_samples, Integral) and 0 < self.max_samples <= MOST_SAMPLES
         require(fits, self, "max_samples", f"a whole number from 1 to {MOST_SAMPLES:,}")
-        bound: Any = super().bind(view)
-        return _Bound(bound.of, self.k, self.error, self.max_samples, bound.of.bounds(view))
+        return super().bind(view)
 
-    def needs_whole(self, view: View) -> bool:
-        return view.sampling.sampled
+    def takes_frame(self, sampling: Sampling) -> bool:
+        return sampling.sampled
 
-    def run(self, bulk: BulkSet, warm: np.ndarray | None) -> Outcome:
+    def run(self, bulk: BulkSet, warm: np.ndarray | None) -> Outcome[np.ndarray]:
         """An exact model has nothing to refine."""
         outcome = self.of.run(bulk, warm)
-        measures = outcome.measures | {"samples": 1, "error": 0, "met": 1}
+        measures = {**outcome.measures} | {"samples": 1, "error": 0, "met": 1}
         return replace(outcome, measures=measures)
 
-
-@dataclass(frozen=True)
-class _Bound(Refine):
-    limits: tuple[float, float] = (-math.inf, math.inf)
-
-    def whole(self, aggregate: Aggregate) -> Iterator[tuple[Estimates, None, list[Any]]]:
+    def run_frame(self, aggregate: Aggregate) -> Iterator[TimeEstimates]:
         time, cap = aggregate.times[0], self.max_samples // LANES
-        tally, sets = Tally(self, time, self.limits, Form(), None), range(aggregate.sampling.sets)
+        tally, sets = Tally(self, time), range(aggregate.sampling.sets)
         while True:
             for index, outcome in zip(sets, self._outcomes(aggregate, sets), strict=True):
                 tally.add(index, outcome)
@@ -106,17 +74,17 @@ class _Bound(Refine):
                 f"At {aggregate.sampling.clock.show(time)} the top {self.k} by {self.of.name} are within {error:.2%}, "
                 f"not {self.error:.2%}, after {found['samples']:,} samples: raise refine.max_samples."
             )
-        yield estimates, None, measures
+        yield TimeEstimates(estimates, measures)
 
-    def _outcomes(self, aggregate: Aggregate, sets: range) -> Iterator[Outcome]:
+    def _outcomes(self, aggregate: Aggregate, sets: range) -> Iterator[Outcome[np.ndarray]]:
         """Those of some sets, for the vertices of `aggregate`. Further sets hold events that it has not."""
         wider = aggregate
         if sets.start:
             sampling = replace(aggregate.sampling, sets=sets.stop)
             wider = Aggregate(aggregate.log, sampling, aggregate.times, aggregate.traits)
 
-        def analyse(index: int) -> Outcome:
-            outcome = self.of.run(wider.bulk(index), None)
+        def analyse(index: int) -> Outcome[np.ndarray]:
+            outcome = self.of.run(BulkSet.of(wider, index), None)
             if outcome.values is None:
                 raise self.unsuited()
             return replace(outcome, values=outcome.values[wider.numbers[aggregate.codes]]) if sets.start else outcome

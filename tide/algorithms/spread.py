@@ -10,13 +10,16 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from tide.algorithms.sources import as_sources, check_sources
-from tide.analysis.algorithm import Algorithm, require
-from tide.analysis.running import run_one
-from tide.analysis.scores import Scores
+from tide.analysis.algorithm import SHARES, Algorithm, FrameAlgorithm, TimeEstimates
+from tide.analysis.estimates import Estimates, Moments
+from tide.analysis.requirements import require
+from tide.analysis.results import Measure
+from tide.analysis.sources import as_sources, check_sources
+from tide.api.scores import Scores, run_one
 from tide.engines.threads import in_threads
 from tide.graph.aggregate import Aggregate
-from tide.graph.pieces import Piece
+from tide.graph.bulk import BulkSet
+from tide.graph.pieces import Piece, stable_order
 from tide.graph.sampling import Held
 from tide.graph.views import View
 from tide.kernels import sampling as draws
@@ -24,8 +27,6 @@ from tide.kernels.hashing import scramble
 from tide.kernels.lanes import unpack
 from tide.kernels.spread import cascade
 from tide.models.clock import EARLIEST
-from tide.results.blocks import Measure
-from tide.results.estimates import Estimates, Moments
 
 _FORWARD, _BACKWARD = ("forward", "forwards", "out"), ("backward", "backwards", "in")
 _ALL_LANES = 0xFFFF
@@ -62,7 +63,7 @@ def spread(
 
 
 @dataclass(frozen=True)
-class Spread(Algorithm):
+class Spread(FrameAlgorithm):
     name = "spread"
 
     sources: tuple[Any, ...] = ()
@@ -81,13 +82,7 @@ class Spread(Algorithm):
         check_sources(self, bound.sources, view)
         return bound
 
-    def bounds(self, view: View) -> tuple[float, float]:
-        return 0.0, 1.0
-
-    def needs_whole(self, view: View) -> bool:
-        return True
-
-    def whole(self, aggregate: Aggregate) -> Iterator[tuple[Estimates, np.ndarray | None, list[Measure]]]:
+    def run_frame(self, aggregate: Aggregate) -> Iterator[TimeEstimates]:
         held, clock, size = _in_time_order(aggregate), aggregate.sampling.clock, len(aggregate)
         src, dst = (aggregate.numbers[getattr(held.piece, end)[held.rows]] for end in ("src", "dst"))
         seeds, stops = (np.isin(np.arange(size + 1), aggregate.find(ids)) for ids in (self.sources, self.stop))
@@ -106,11 +101,11 @@ class Spread(Algorithm):
         ends = [np.flatnonzero(seeds[end]) for end in (src, dst)]
         own = np.concatenate([src[ends[0]], dst[ends[1]]])
         roots = _Arcs.of(held.where(np.concatenate(ends)), own, own)
-        present = None if aggregate.sampling.sampled else aggregate.bulk().present
+        present = None if aggregate.sampling.sampled else BulkSet.of(aggregate).present
         for lane, time in enumerate(aggregate.times):
             estimates, count = self._cascades(aggregate, arcs, roots, lane)
             wanted = None if present is None else present & (1 << lane) != 0
-            yield estimates, wanted, [Measure.estimated(time, "spread.reached", count)]
+            yield TimeEstimates(estimates, [Measure.estimated(time, "spread.reached", count)], wanted)
 
     def _cascades(self, aggregate: Aggregate, arcs: _Arcs, roots: _Arcs, lane: int) -> tuple[Estimates, Estimates]:
         """At one of the frame's times: each vertex's chance and arrival, and how many are reached."""
@@ -142,7 +137,7 @@ class Spread(Algorithm):
                 each.add(lanes)
                 total.add(lanes.sum(axis=0, dtype=np.float64, keepdims=True))
                 np.minimum(first, firsts, out=first)
-            chances, count = each.estimates(1.0, (0.0, 1.0)), total.estimates(0.0, (0.0, size))
+            chances, count = each.estimates(1.0, SHARES), total.estimates(0.0, (0.0, size))
         never = first == len(arcs.time)
         times = arcs.time.take(first, mode="clip") if len(arcs.time) else first
         return replace(chances, columns={"arrival": pa.array(times, sampling.clock.type, mask=never)}), count
@@ -164,9 +159,12 @@ class _Arcs:
 
 
 def _in_time_order(aggregate: Aggregate) -> Held:
-    """All the events that some lane holds. Their levels go through the merge in the place of their kinds."""
+    """All the events that some lane holds, with just their ends, times and keys."""
     if len(aggregate.held) == 1:
         return aggregate.held[0]
-    bare = ((Piece(h.piece.src, h.piece.dst, h.piece.time, h.piece.key), h) for h in aggregate.held)
-    piece = Piece.join([replace(piece.take(held.rows), kind=held.levels) for piece, held in bare])
-    return Held(piece, np.arange(len(piece)), np.array(piece.column("kind")))
+    piece, levels = Piece.empty(), np.empty(0, np.uint32)
+    if shares := aggregate.held:
+        columns = ([held.piece.column(name, held.rows) for held in shares] for name in ("src", "dst", "time", "key"))
+        piece, levels = Piece(*map(np.concatenate, columns)), np.concatenate([held.levels for held in shares])
+    order = stable_order(piece.time)
+    return Held(piece.take(order), np.arange(len(piece)), levels[order])

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tide.algorithms.components import Components
-from tide.analysis.running import run_one
-from tide.analysis.scores import Scores
+from tide.algorithms.components import component_outcome, weak_roots
+from tide.analysis.algorithm import Algorithm, Outcome
+from tide.api.scores import Scores, run_one
 from tide.graph.bulk import BulkSet
 from tide.graph.views import View
 from tide.kernels.components import root_at, trim
@@ -31,15 +31,18 @@ def strong_components(graph: View) -> Scores:
 
 
 @dataclass(frozen=True)
-class StrongComponents(Components):
+class StrongComponents(Algorithm):
     name = "strong_components"
 
-    def roots(self, bulk: BulkSet) -> np.ndarray:
+    def run(self, bulk: BulkSet, warm: np.ndarray | None) -> Outcome[np.ndarray]:
+        return component_outcome(bulk, self._roots(bulk))
+
+    def _roots(self, bulk: BulkSet) -> np.ndarray:
         from scipy.sparse import csr_array
         from scipy.sparse.csgraph import connected_components
 
         if not (bulk.aggregate.traits.directed and len(bulk)):
-            return super().roots(bulk)
+            return weak_roots(bulk)
         back, start = bulk.along("out"), np.zeros(len(bulk), np.uint16)
         hub = np.argmax(np.minimum(np.diff(bulk.indptr), np.diff(back.indptr)))
         start[hub] = bulk.present[hub]

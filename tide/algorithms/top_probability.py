@@ -3,39 +3,20 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from tide.algorithms.wrapper import Wrapper, view_and_algorithm
-from tide.analysis.algorithm import Outcome
-from tide.analysis.running import run_one
-from tide.analysis.scores import Scores
+from tide.analysis.algorithm import SHARES, Outcome
+from tide.analysis.wrapper import Wrapper
 from tide.graph.bulk import BulkSet
-from tide.graph.views import View
 from tide.kernels.lanes import rows
-
-
-def top_probability(graph: View | Scores, algorithm: Any = None, *, k: int = 10) -> Scores:
-    """Each vertex's probability of being in a sample's top k by an algorithm. Ties share the last places evenly.
-
-    >>> import tide
-    >>> events = tide.read({"src": ["a", "a", "b", "b"], "dst": ["x", "y", "x", "y"], "time": [1, 1, 1, 1]})
-    >>> tide.top_probability(events.graph(every=1), tide.degree, k=1).to_pandas()["mean"].tolist()
-    [0.5, 0.5, 0.0, 0.0]
-    """
-    view, inner = view_and_algorithm(graph, algorithm)
-    return run_one(view, TopProbability(inner, k))
 
 
 @dataclass(frozen=True)
 class TopProbability(Wrapper):
     name = "top_probability"
 
-    def bounds(self, view: View) -> tuple[float, float]:
-        return 0.0, 1.0
-
-    def run(self, bulk: BulkSet, warm: np.ndarray | None) -> Outcome:
+    def run(self, bulk: BulkSet, warm: np.ndarray | None) -> Outcome[np.ndarray]:
         inner, shares = self.of.run(bulk, warm), rows(len(bulk), np.float64, zeroed=True)
         if inner.values is None:
             raise self.unsuited()
@@ -47,4 +28,4 @@ class TopProbability(Wrapper):
                 last = np.partition(scores, places - 1)[places - 1]
                 better, tied = here[scores < last], here[scores == last]
                 shares[better, lane], shares[tied, lane] = 1, (places - len(better)) / len(tied)
-        return Outcome(shares, inner.measures, warm=inner.warm)
+        return Outcome(shares, inner.measures, bounds=SHARES, warm=inner.warm)

@@ -7,8 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tide.analysis.algorithm import Algorithm, Outcome
-from tide.analysis.running import run_one
-from tide.analysis.scores import Scores
+from tide.api.scores import Scores, run_one
 from tide.graph.bulk import BulkSet
 from tide.graph.views import View
 from tide.kernels import cohesion
@@ -31,7 +30,7 @@ class Triangles(Algorithm):
     name = "triangles"
     wanted_rows = "both"
 
-    def run(self, bulk: BulkSet, warm: np.ndarray | None) -> Outcome:
+    def run(self, bulk: BulkSet, warm: np.ndarray | None) -> Outcome[np.ndarray]:
         counts = count_triangles(bulk.along("both"))
         return Outcome(counts, {"count": counts.sum(axis=0) / 3})
 

@@ -1,56 +1,66 @@
-"""What an algorithm must supply."""
+"""What an algorithm supplies, and what it gives back for one bulk set."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Iterable
-from dataclasses import dataclass, field
-from numbers import Real
-from typing import Any, ClassVar
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any, ClassVar, Generic, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
+from tide.analysis.estimates import Estimates
+from tide.analysis.lanes import Lanes, Values
+from tide.analysis.results import Measure
 from tide.errors import InputError
-from tide.events.weights import LARGEST_WEIGHT, SMALLEST_WEIGHT, WEIGHT_RULE
 from tide.graph.aggregate import Aggregate, Direction
 from tide.graph.bulk import BulkSet
+from tide.graph.sampling import Sampling
 from tide.graph.views import View
-from tide.results.blocks import Measure
-from tide.results.estimates import Estimates
+
+Bounds = tuple[float, float]
+NON_NEGATIVE, SHARES, UNBOUNDED = (0.0, math.inf), (0.0, 1.0), (-math.inf, math.inf)
+Measures = Mapping[str, np.ndarray | float]  # each has an item for each lane, or is one number for them all
 
 
 @dataclass(frozen=True, eq=False)
-class Outcome:
-    """What an algorithm found in one bulk set.
+class Outcome(Generic[Values]):
+    """What an algorithm found in one bulk set. `values` is `[vertices, 16]`, and 0 where a vertex is absent."""
 
-    `values` is `[vertices, 16]`, and 0 where a vertex is absent. A measure has an item for each lane, or is one
-    number for the set. `columns`, also `[vertices, 16]`, are added under exact models; those named in `vertex_columns`
-    hold vertex numbers, and are shown as ids. `warm` is handed to the next batch's run. `unit` is about what one
-    event adds to a value. `stderr` is that of
-    values which are estimates even in an exact graph. `evidence` is kept for `Algorithm.conclude`.
-    """
-
-    values: np.ndarray | None
-    measures: dict[str, Any] = field(default_factory=dict)
-    columns: dict[str, np.ndarray] = field(default_factory=dict)
-    warm: np.ndarray | None = None
-    unit: float = 1.0
-    stderr: np.ndarray | None = None
-    evidence: Any = None
+    values: Values | None
+    measures: Measures = field(default_factory=dict)  # about whole lanes, for the summary
+    _: KW_ONLY
+    bounds: Bounds = NON_NEGATIVE  # the values that are possible, which intervals are clipped to
+    unit: float = 1.0  # about what one event adds to a value
+    warm: Values | None = None  # the state that the next batch starts from
+    labels: pa.DictionaryArray | None = None  # under an exact model: an id for each value, row after row
+    stderr: np.ndarray | None = None  # of values that are estimates even in an exact graph
+    evidence: object = None  # for `ConsensusAlgorithm.conclude`
+    estimates: Estimates | None = None  # in place of values, if the mean over the samples is known
 
 
 @dataclass(frozen=True)
-class Algorithm:
+class Algorithm(ABC):
     """An algorithm with its options, as a frozen dataclass. Most need only a `name` and `run`."""
 
     name: ClassVar[str]
     ascending: ClassVar[bool] = False  # whether the least value ranks first
-    vertex_columns: ClassVar[tuple[str, ...]] = ()
+    warm: ClassVar[bool] = False  # whether its outcomes have a warm state, which plans leave room for
     reads_log: ClassVar[bool] = False  # whether it needs events that no lane holds
+
+    def bind(self, view: View) -> Algorithm:
+        """Check the options against the graph, and return the algorithm with its defaults filled in."""
+        return self
+
+    @abstractmethod
+    def run(self, bulk: BulkSet, warm: np.ndarray | None) -> Outcome[np.ndarray]:
+        """Analyse one bulk set. `warm` is the last `Outcome.warm`, with zeros for new vertices, and may be changed."""
 
     @property
     def partial(self) -> str | None:
-        """If values are NaN where there is none: the column for the share of the lanes that have one."""
+        """If values are NaN where there is none: the name of the column for the share of the lanes that have one."""
         return None
 
     @property
@@ -58,67 +68,46 @@ class Algorithm:
         """What `run` asks of `BulkSet.along` first. It may be given those rows, which spares laying out the others."""
         return "in"
 
-    def bind(self, view: View) -> Algorithm:
-        """Check the options against the graph and fill in defaults."""
-        return self
-
-    def run(self, bulk: BulkSet, warm: np.ndarray | None) -> Outcome:
-        """Analyse one bulk set. `warm` is the last `Outcome.warm`, with zeros for new vertices, and may be changed."""
-        raise NotImplementedError
-
-    def conclude(self, evidence: list[Any]) -> tuple[Estimates, dict[str, float]]:
-        """The estimates of one time, and exact measures, from the `Outcome.evidence` of each set, if `run` gives it."""
-        raise NotImplementedError
-
-    def whole(self, aggregate: Aggregate) -> Iterable[tuple[Estimates, np.ndarray | None, list[Measure]]]:
-        """In place of `run` where `needs_whole`: for each time, estimates, which vertices get a row, and measures."""
-        raise NotImplementedError
-
-    def needs_whole(self, view: View) -> bool:
-        """Whether this must see all the bulk sets of a time together."""
-        return False
-
-    def for_blocks(self) -> Algorithm | None:
-        """What the by-block plan runs in its place, or None if it needs a whole sample in one task."""
-        return None
-
-    def bounds(self, view: View) -> tuple[float, float]:
-        """What values are possible, to clip intervals to."""
-        return 0.0, math.inf
-
     @property
-    def lineage(self) -> Hashable:
-        """Algorithms with one lineage may start from each other's warm state."""
+    def warm_key(self) -> Hashable:
+        """Algorithms with equal keys may start from each other's warm state."""
         options = ((name, repr(value)) for name, value in vars(self).items() if name != "tol")
         return self.name, type(self).__qualname__, *options
 
 
-def require(holds: bool, algorithm: Algorithm, option: str, what: str) -> None:
-    """Refuse an option, saying `what` it must be."""
-    if not holds:
-        raise InputError(f"{algorithm.name}.{option} must be {what}, not {getattr(algorithm, option)!r}.")
+class LaneAlgorithm(Algorithm):
+    """An algorithm that needs only what `Lanes` offers, and so runs by block as it is."""
+
+    @abstractmethod
+    def run(self, bulk: Lanes[Values], warm: Values | None) -> Outcome[Values]: ...
 
 
-def require_tol(algorithm: Any) -> None:
-    fits = isinstance(algorithm.tol, Real) and 1e-13 <= float(algorithm.tol) < 1
-    require(fits, algorithm, "tol", "a number from 1e-13 to below 1")
+class ConsensusAlgorithm(Algorithm):
+    """An algorithm whose samples cannot be averaged, and so give `Outcome.evidence` in place of values."""
+
+    @abstractmethod
+    def conclude(self, evidence: Sequence[Any]) -> tuple[Estimates, dict[str, float]]:
+        """The estimates of one time, and exact measures, from the evidence of each set."""
 
 
-def refuse_negative_weights(algorithm: Algorithm, view: View) -> None:
-    if view.traits.negative:
-        raise InputError(
-            f"{algorithm.name} needs weights that are not negative, but {view.traits.negative}. "
-            "Filter those rows with --where, or leave out --weight."
-        )
+class TimeEstimates(NamedTuple):
+    """A `FrameAlgorithm`'s answer for one time. Only the `listed` vertices get a row, or all of them for None."""
+
+    estimates: Estimates
+    measures: Sequence[Measure] = ()
+    listed: np.ndarray | None = None
 
 
-def refuse_extreme_weights(least: float, most: float) -> None:
-    """Refuse a graph that has a positive weight of `least` or less, or of `most` or more, if that is out of range.
+class FrameAlgorithm(Algorithm):
+    """An algorithm that works on the whole aggregate graph, and not on one bulk set at a time."""
 
-    Reading refuses such weights, but a state from before that check may hold them.
-    """
-    if 0 < least < SMALLEST_WEIGHT or most > LARGEST_WEIGHT:
-        raise InputError(
-            f"The stored events have weights of about {most if most > LARGEST_WEIGHT else least:.0e}, but "
-            f"{WEIGHT_RULE}. Start a new state from the source: that run names the rows to mend."
-        )
+    def takes_frame(self, sampling: Sampling) -> bool:
+        """Whether `run_frame` is called, and not `run`."""
+        return True
+
+    @abstractmethod
+    def run_frame(self, aggregate: Aggregate) -> Iterable[TimeEstimates]:
+        """The answer for each of the frame's times."""
+
+    def run(self, bulk: BulkSet, warm: np.ndarray | None) -> Outcome[np.ndarray]:
+        raise InputError(f"{self.name} is not worked out sample by sample.")

@@ -1,49 +1,23 @@
-"""One algorithm's outcomes in one frame, gathered over the bulk sets and turned into tables."""
+"""One algorithm's outcomes at one time under decay, gathered over the bulk sets."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
 
-from tide.analysis.algorithm import Algorithm, Outcome
-from tide.graph.aggregate import Aggregate
-from tide.graph.attributes import Attributes
+from tide.analysis.algorithm import UNBOUNDED, Algorithm, Bounds, ConsensusAlgorithm, Outcome
+from tide.analysis.estimates import Estimates, Moments, PartialMoments
+from tide.analysis.ranking import SortedVertices, TableOptions, rankings
+from tide.analysis.results import Measure, Rankings
 from tide.kernels.lanes import LANES
-from tide.results.blocks import Measure, Ranked
-from tide.results.estimates import Estimates, Moments, PartialMoments
-from tide.results.ranking import Roster, ranked_table
 
-
-@dataclass(frozen=True)
-class Form:
-    """How tables are given: just the top `keep`, with ids as text, with each sample's value, with attributes."""
-
-    keep: int | None = None
-    text_ids: bool = False
-    samples: bool = False
-    attributes: Attributes | None = None
-
-    def roster(self, aggregate: Aggregate) -> Roster:
-        def compute() -> Roster:
-            vertices, codes = aggregate.log.vertices, aggregate.codes
-            order = vertices.text_order[codes] if self.text_ids else aggregate.order
-            numbers = np.sort(order.astype(np.int64) << 32 | np.arange(len(order))) & 0xFFFFFFFF
-            return Roster(numbers, self.ids(aggregate, numbers))
-
-        return aggregate.memo(("roster", self.text_ids), compute)
-
-    def ids(self, aggregate: Aggregate, numbers: np.ndarray) -> pa.Array:
-        codes = aggregate.codes[numbers]
-        return aggregate.log.vertices.text_ids.take(codes) if self.text_ids else aggregate.ids_of(codes)
-
-    def ranked(self, algorithm: Algorithm, time: int, estimates: Estimates, roster: Roster) -> Ranked:
-        table = ranked_table(estimates, roster, algorithm.ascending, self.keep, self.attributes)
-        return Ranked(algorithm.name, time, table)
+T = TypeVar("T")
 
 
 @dataclass(eq=False)
@@ -52,51 +26,70 @@ class Tally:
 
     algorithm: Algorithm
     time: int
-    bounds: tuple[float, float]
-    form: Form
-    roster: Roster | None
-    moments: Moments | PartialMoments | None = None
+    options: TableOptions = field(default_factory=TableOptions)
+    vertices: SortedVertices | None = None  # which come with the first set
+    moments: Moments | None = None
+    partial_moments: PartialMoments | None = None
+    known: Estimates | None = None
+    bounds: Bounds = UNBOUNDED
     units: list[float] = field(default_factory=list)
     measures: dict[str, dict[int, np.ndarray]] = field(default_factory=dict)
     lanes: dict[int, np.ndarray] = field(default_factory=dict)
-    evidence: dict[int, Any] = field(default_factory=dict)
+    evidence: dict[int, object] = field(default_factory=dict)
 
-    def add(self, index: int, outcome: Outcome) -> None:
+    def add(self, index: int, outcome: Outcome[np.ndarray]) -> None:
+        """Take in the outcome of one set."""
         if outcome.values is not None:
-            self.moments = self.moments or (PartialMoments if self.algorithm.partial else Moments)(len(outcome.values))
-            self.moments.add(outcome.values)
-            if self.form.samples:
+            if self.algorithm.partial:
+                self.partial_moments = self.partial_moments or PartialMoments(len(outcome.values))
+                self.partial_moments.add(outcome.values)
+            else:
+                self.moments = self.moments or Moments(len(outcome.values))
+                self.moments.add(outcome.values)
+            if self.options.samples:
                 self.lanes[index] = outcome.values
+            self.bounds = outcome.bounds
+            self.units.append(outcome.unit)
         if outcome.evidence is not None:
             self.evidence[index] = outcome.evidence
-        self.units.append(outcome.unit)
+        self.known = self.known or outcome.estimates
         for name, values in outcome.measures.items():
             self.measures.setdefault(name, {})[index] = np.broadcast_to(np.asarray(values, np.float64), LANES)
 
-    def merge(self, other: Tally) -> Tally:
+    def merge(self, other: Tally) -> None:
+        """Take in a tally of other sets."""
         if self.moments and other.moments:
             self.moments.merge(other.moments)
-        self.moments, self.roster = self.moments or other.moments, self.roster or other.roster
+        if self.partial_moments and other.partial_moments:
+            self.partial_moments.merge(other.partial_moments)
+        self.moments, self.partial_moments = (
+            self.moments or other.moments,
+            self.partial_moments or other.partial_moments,
+        )
+        self.vertices, self.known = self.vertices or other.vertices, self.known or other.known
+        self.bounds = other.bounds if other.units else self.bounds
         self.units += other.units
         self.lanes |= other.lanes
         self.evidence |= other.evidence
         for name, sets in other.measures.items():
             self.measures.setdefault(name, {}).update(sets)
-        return self
 
-    def finish(self) -> Iterator[Ranked | Measure]:
-        yield from self.summary()
-        if self.roster is None:
-            return
-        if self.evidence:
-            estimates, measures = self.algorithm.conclude(_in_order(self.evidence))
-            yield from (Measure.exact(self.time, f"{self.algorithm.name}.{k}", v) for k, v in measures.items())
-            places = np.argsort(self.roster.numbers)
-            ids = {k: self.roster.ids.take(places[estimates.columns[k]]) for k in self.algorithm.vertex_columns}
-            estimates = replace(estimates, columns=estimates.columns | ids)
-            yield self.form.ranked(self.algorithm, self.time, estimates, self.roster)
-        elif self.moments:
-            yield self.form.ranked(self.algorithm, self.time, self.estimates(), self.roster)
+    def copy(self) -> Tally:
+        """One that can be merged into, as a tally that an engine holds must not be."""
+        return deepcopy(self, {id(fixed): fixed for fixed in (self.options, self.vertices)})
+
+    def finish(self) -> tuple[list[Rankings], list[Measure]]:
+        """The ranked table, if the algorithm has one, and the measures."""
+        algorithm, measures = self.algorithm, list(self.summary())
+        if isinstance(algorithm, ConsensusAlgorithm):
+            estimates, exact = algorithm.conclude(_in_order(self.evidence))
+            measures += [Measure.exact(self.time, f"{algorithm.name}.{name}", value) for name, value in exact.items()]
+        elif self.known or self.units:
+            estimates = self.estimates()
+        else:
+            return [], measures
+        assert self.vertices
+        return [rankings(algorithm, (self.time,), estimates, self.vertices, self.options)], measures
 
     def summary(self) -> Iterator[Measure]:
         """Each measure's mean over the lanes in which it is not NaN."""
@@ -112,15 +105,17 @@ class Tally:
 
     def estimates(self) -> Estimates:
         """Those of the vertices, from the sets so far."""
-        assert self.moments
-        columns = {}
-        if isinstance(self.moments, PartialMoments):
-            columns[str(self.algorithm.partial)] = self.moments.share
+        columns, moments = {}, self.moments or self.partial_moments
+        if self.partial_moments:
+            columns[str(self.algorithm.partial)] = pa.array(self.partial_moments.share)
         if self.lanes:
             lanes = np.concatenate(_in_order(self.lanes), axis=1, dtype=np.float64)
             columns["samples"] = pa.FixedSizeListArray.from_arrays(lanes.ravel(), lanes.shape[1])
-        return replace(self.moments.estimates(math.fsum(self.units) / len(self.units), self.bounds), columns=columns)
+        if self.known:
+            return replace(self.known, columns=self.known.columns | columns)
+        assert moments
+        return replace(moments.estimates(math.fsum(self.units) / len(self.units), self.bounds), columns=columns)
 
 
-def _in_order(sets: dict[int, Any]) -> list[Any]:
+def _in_order(sets: dict[int, T]) -> list[T]:
     return [sets[index] for index in sorted(sets)]

@@ -11,7 +11,6 @@ from typing import Annotated, Any
 
 import typer
 
-from tide.cli.starting import keep_arrow_from_pandas, keep_numba_from_scipy
 from tide.errors import InputError
 
 _KEYWORD = inspect.Parameter.KEYWORD_ONLY
@@ -25,10 +24,6 @@ def flattened(command: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(command)
     def call(config: Any = None, **given: Any) -> None:
-        if not _names_own_code(given):
-            keep_arrow_from_pandas()
-        if "every" in given:  # as in each command that builds a graph
-            keep_numba_from_scipy()
         made = {name: kinds[name](**{f: given.pop(f) for f in fields}) for name, fields in groups.items()}
         command(**made, **given)
 
@@ -37,11 +32,6 @@ def flattened(command: Callable[..., None]) -> Callable[..., None]:
     call.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
     call.__annotations__ = {p.name: p.annotation for p in flat}
     return call
-
-
-def _names_own_code(given: dict[str, Any]) -> bool:
-    """Whether an algorithm may be a user's `module:name`."""
-    return any(":" in text for option in ("analyze", "options") for text in given.get(option) or ())
 
 
 def _load(context: typer.Context, paths: list[Path] | None) -> None:

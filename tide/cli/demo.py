@@ -12,10 +12,10 @@ def demo(
     out: Annotated[str | None, Option(metavar="DIR", help="Write the tables of every batch, and report.html.")] = None,
 ) -> None:
     """Run the main job on a built-in simulated stream."""
+    from tide.api.events import read
     from tide.events.simulation import simulate
-    from tide.graph.stream import read
+    from tide.job.job import Job
     from tide.models import Decay, Snapshot, Window
-    from tide.store.job import Job
 
     simulation = simulate()
     print(f"Simulated data: {simulation.events.num_rows:,} mentions among {simulation.vertices:,} made-up accounts.")

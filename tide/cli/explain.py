@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from tide.cli.asking import Asking, when
 from tide.cli.modelling import Modelling, Set, Tol, assignments, split
 from tide.cli.printing import Json, print_json, print_table
+from tide.cli.questions import Questioning, when
 from tide.cli.reading import Reading
 from tide.errors import plain
 
@@ -29,22 +29,22 @@ def explain(
     tol: Tol = None,
     top: Annotated[int, Option(metavar="K", min=0, help="Rows of each table. --json prints them all.")] = 10,
     as_json: Json = False,
-    asking: Asking,
+    questioning: Questioning,
     reading: Reading,
     modelling: Modelling,
 ) -> None:
     """What a vertex's score is made of, by source, kind and age."""
-    from tide.algorithms.catalog import resolve
-    from tide.analysis.running import run
-    from tide.queries.asking import askable
-    from tide.queries.explain import as_grouping, find_parts, reported, require_explainable
+    from tide.catalog.names import resolve
+    from tide.plans.running import run
+    from tide.queries.dispatch import askable
+    from tide.queries.explain import as_grouping, find_parts, reported, terms_of
 
     groupings = [as_grouping(text) for text in by or []]
-    graph = asking.graph(reading, modelling)
+    graph = questioning.graph(reading, modelling)
     groupings = groupings or [("source",), *[("kind",)] * graph.traits.kinded, ("age",)]
     algorithms = resolve(split(analyze) or ["pagerank" if graph.traits.weighted else "katz"], assignments(options), tol)
     for algorithm in algorithms:
-        require_explainable(algorithm)
+        terms_of(algorithm)
     askable(graph, [[vertex]], None)  # before the scores, which may take long
     records = []
     for name, scores in run(graph, algorithms).items():
@@ -56,7 +56,7 @@ def explain(
         score = reported(scores, graph, [vertex]).to_pylist()
         found = f"{score[0]['mean']:.6g}, rank {score[0]['rank']:,}" if score else "0"
         print(plain(f"{name} of {vertex} {when(graph)}: {found}"), end="\n\n")
-        sampled = graph.sampling.sampled and name != "expected_degree"
+        sampled = graph.sampling.sampled and not terms_of(scores.algorithm).expected
         for grouping, table in zip(groupings, tables, strict=True):
             _show(table.drop_columns(["vertex"] + ["share"] * (not sampled)), grouping, top, str(graph.clock.every))
     if as_json:

@@ -4,9 +4,9 @@ from typing import Annotated
 
 from typer import Option
 
-from tide.cli.asking import Asking, Kinds, kinds_of, when
 from tide.cli.modelling import Modelling
 from tide.cli.printing import Json, print_json, print_table
+from tide.cli.questions import Kinds, Questioning, kinds_of, when
 from tide.cli.reading import Reading
 from tide.notices import inform
 
@@ -21,14 +21,14 @@ def feed(
     kinds: Kinds = None,
     cursor: Annotated[str | None, Option(metavar="TEXT", help="Go on from where an earlier page ended.")] = None,
     as_json: Json = False,
-    asking: Asking,
+    questioning: Questioning,
     reading: Reading,
     modelling: Modelling,
 ) -> None:
     """The newest events by those whom a vertex has an edge to. Nothing fades unless a model is named."""
     from tide.queries.feed import find_feeds
 
-    graph = asking.graph(reading, modelling, fade=False)
+    graph = questioning.graph(reading, modelling, fade=False)
     found = find_feeds(graph, vertex, top + 1, kinds_of(follows), kinds_of(kinds), cursor).to_arrow()
     page = found[:top].drop_columns(["vertex"] + ["share"] * (not graph.sampling.sampled))
     if graph.clock.calendar:

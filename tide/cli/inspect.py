@@ -22,7 +22,7 @@ def inspect(
         raise InputError("Give the files to inspect, or --state DIR.")
     spark = spark_session(master)
     if state:
-        from tide.store.inspection import describe_state
+        from tide.state.inspection import describe_state
 
         facts = describe_state(state, spark)
     else:

@@ -9,8 +9,8 @@ from tide.errors import InputError
 from tide.notices import inform
 
 if TYPE_CHECKING:
-    from tide.graph.stream import Events
-    from tide.graph.views import Graph
+    from tide.api.events import Events
+    from tide.api.graphs import Graph
     from tide.models import Model
 
 At = Annotated[str | None, Option(metavar="T", help="One time. Default: the end of the last batch.")]
@@ -77,7 +77,7 @@ def spark_session(master: str | None) -> Any:
     """The SparkSession for `--master`, or None to run in this process."""
     if master is None:
         return None
-    from tide.engines.spark import session
+    from tide.engines.spark.engine import session
 
     return session(master)
 

@@ -4,9 +4,9 @@ from typing import Annotated
 
 from typer import Option
 
-from tide.cli.asking import Asking, Kinds, kinds_of, when
 from tide.cli.modelling import Modelling
 from tide.cli.printing import Json, print_json, print_table
+from tide.cli.questions import Kinds, Questioning, kinds_of, when
 from tide.cli.reading import Reading
 from tide.errors import InputError, plain
 
@@ -25,7 +25,7 @@ def neighbors(
         int | None, Option(metavar="K", min=0, help=f"How many to print. Default: {_SHOWN}, or all with --json.")
     ] = None,
     as_json: Json = False,
-    asking: Asking,
+    questioning: Questioning,
     reading: Reading,
     modelling: Modelling,
 ) -> None:
@@ -34,7 +34,7 @@ def neighbors(
 
     if len(vertex) > 2:
         raise InputError(f"neighbors takes one --vertex, or two for those that they share, not {len(vertex)}.")
-    graph = asking.graph(reading, modelling, fade=modelling.every is not None)
+    graph = questioning.graph(reading, modelling, fade=modelling.every is not None)
     found = find_neighbors(graph, vertex[0], hops, direction, kinds_of(kinds), vertex[1:] or None).to_arrow()
     if as_json:
         print_json(found[:top].to_pylist())

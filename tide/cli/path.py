@@ -4,9 +4,9 @@ from typing import Annotated
 
 from typer import Option
 
-from tide.cli.asking import Asking, Kinds, kinds_of, when
 from tide.cli.modelling import Modelling
 from tide.cli.printing import Json, print_json, print_table
+from tide.cli.questions import Kinds, Questioning, kinds_of, when
 from tide.cli.reading import Reading
 from tide.errors import InputError, plain
 
@@ -17,7 +17,7 @@ def path(
     direction: Annotated[str, Option(metavar="out|in|both", help="Which way to go along edges.")] = "out",
     kinds: Kinds = None,
     as_json: Json = False,
-    asking: Asking,
+    questioning: Questioning,
     reading: Reading,
     modelling: Modelling,
 ) -> None:
@@ -28,7 +28,7 @@ def path(
 
     if len(vertex) != 2:
         raise InputError("path takes two vertices, as in --vertex FROM --vertex TO.")
-    graph = asking.graph(reading, modelling, fade=modelling.every is not None)
+    graph = questioning.graph(reading, modelling, fade=modelling.every is not None)
     rows = find_paths(graph, vertex[0], vertex[1], direction, kinds_of(kinds), True).to_arrow().to_pylist()
     title = f"from {vertex[0]} to {vertex[1]} {when(graph)}"
     directed = graph.traits.directed and direction != "both"

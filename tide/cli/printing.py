@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import math
+import sys
 from datetime import date
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -20,20 +21,22 @@ _IDS = {"vertex", "src", "dst", "source", "target", "other", "neighbor", "label"
 
 def print_table(table: pa.Table, title: str | None = None) -> None:
     """Print aligned columns. No id is cut or wrapped, and none can pass for markup or a control code."""
-    from rich.cells import cell_len
+    from rich.console import Console
+    from rich.table import Table
 
-    columns = []
+    grid, columns = Table(box=None, pad_edge=False), []
     for name in table.column_names:
         values = table[name].to_pylist()
         style = _style([abs(v) for v in values if isinstance(v, float) and v and math.isfinite(v)])
-        cells = [plain(name), *(format(v, style) if isinstance(v, float) else _cell(v) for v in values)]
-        width, numeric = max(map(cell_len, cells)), name not in _IDS and any(type(v) in (int, float) for v in values)
-        pads = [" " * (width - cell_len(cell)) for cell in cells]
-        columns.append([pad + cell if numeric else cell + pad for cell, pad in zip(cells, pads, strict=True)])
+        numeric = name not in _IDS and any(type(v) in (int, float) for v in values)
+        grid.add_column(plain(name), justify="right" if numeric else "left", no_wrap=True)
+        columns.append([format(v, style) if isinstance(v, float) else _cell(v) for v in values])
+    for row in zip(*columns, strict=True):
+        grid.add_row(*row)
     if title:
         print(plain(title))
-    for row in zip(*columns, strict=True):
-        print("  ".join(row).rstrip())
+    for line in Console(width=sys.maxsize, markup=False, emoji=False, highlight=False).render_lines(grid, pad=False):
+        print("".join(segment.text for segment in line).rstrip())
 
 
 def print_json(value: Any) -> None:

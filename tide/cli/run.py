@@ -18,8 +18,8 @@ from tide.errors import InputError, plain
 from tide.notices import inform
 
 if TYPE_CHECKING:
-    from tide.store.job import Job
-    from tide.store.result import Result
+    from tide.job.job import Job
+    from tide.job.result import Result
 
 always_on_spark = ContextVar("always_on_spark", default=False)  # as under spark-submit, whose master is then used
 
@@ -88,7 +88,7 @@ def run(
     master: Master = None,
 ) -> None:
     """Analyse events batch by batch, print the top of the last time, and write tables and a report."""
-    from tide.store.job import Job
+    from tide.job.job import Job
 
     if not inputs:
         raise InputError("Give the input: files, a folder, kafka://brokers/topic or table:db.name.")
@@ -146,7 +146,7 @@ def _until_terminated() -> Iterator[Event]:
 
 def _session(master: str | None) -> Any:
     if master is None and always_on_spark.get():
-        from tide.engines.spark import session
+        from tide.engines.spark.engine import session
 
         return session()
     return spark_session(master)

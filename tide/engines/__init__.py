@@ -12,6 +12,6 @@ def engine_for(spark: Any = None) -> Engine:
     """The engine of a SparkSession, or the one in this process for None."""
     if spark is None:
         return LocalEngine()
-    from tide.engines.spark import SparkEngine
+    from tide.engines.spark.engine import SparkEngine
 
     return SparkEngine(spark)

@@ -8,12 +8,12 @@ from typing import Any
 import pyarrow as pa
 
 from tide.errors import InputError
-from tide.events.arrays import as_text, cast_all, is_text, matches, trimmed
-from tide.events.formats import Format
-from tide.events.ids import as_integers, parse_ids
+from tide.events.formats.opening import Format
 from tide.events.layout import Options
-from tide.events.rows import Block
+from tide.events.rows import Chunk
 from tide.events.sources import open_source
+from tide.events.values.arrays import as_text, cast_all, is_text, matches, trimmed
+from tide.events.values.ids import as_integers, parse_ids
 
 
 def read_attributes(source: Any, *, spark: Any = None, encoding: str = "utf-8") -> pa.Table:
@@ -31,7 +31,7 @@ def read_attributes(source: Any, *, spark: Any = None, encoding: str = "utf-8") 
     names = [name for name in names if opened.preview.rows([name]).origin is None]  # a list is no one fact
     key = next((name for wanted in ("vertex", "id") for name in names if name.lower() == wanted), names[0])
 
-    def convert(block: Block) -> pa.Table:
+    def convert(block: Chunk) -> pa.Table:
         rows = block.rows(names)
         for bad in rows.bad:
             raise InputError(f"{bad.place} {bad.problem}.")

@@ -12,13 +12,14 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tide.engines import Engine, Parts, spark_sources
+from tide.engines import Engine, Parts
+from tide.engines.spark import reading as spark_reading
 from tide.errors import InputError
-from tide.events.arrays import whole
-from tide.events.delimited import DelimitedBlock
-from tide.events.dialect import Dialect
-from tide.events.files import File
-from tide.events.formats import (
+from tide.events.files import File, unreadable
+from tide.events.formats.delimited import DelimitedBlock
+from tide.events.formats.dialect import Dialect
+from tide.events.formats.lines import LONGEST, TextBlock, joined, with_line_feeds
+from tide.events.formats.opening import (
     CHUNK,
     MAGIC,
     Format,
@@ -28,9 +29,10 @@ from tide.events.formats import (
     json_blocks,
     reporting,
 )
-from tide.events.lines import LONGEST, TextBlock, joined, with_line_feeds
-from tide.events.rows import BLOCK_ROWS, PREVIEW_ROWS, Block
-from tide.events.typed import ArrowBlock, tops
+from tide.events.formats.typed import ArrowBlock, tops
+from tide.events.rows import BLOCK_ROWS, PREVIEW_ROWS, Chunk
+from tide.events.values.arrays import whole
+from tide.files.hadoop import HadoopFiles
 from tide.files.paths import is_remote
 
 SPLIT_ABOVE = 128 << 20  # bytes: a larger file is shared out among tasks, where its format allows
@@ -38,17 +40,17 @@ _WHOLE = (1 << 31) - 1024  # the most that Spark hands over in one piece
 _CODECS = {".gz": "gzip", ".bz2": "bz2"}
 
 
-def preview_blocks(engine: Engine, file: File, form: Format) -> Iterator[Block]:
+def preview_blocks(engine: Engine, file: File, form: Format) -> Iterator[Chunk]:
     """The first few blocks of a file, in the driver."""
     if file.content is not None or not is_remote(file.path):
         yield from islice(form.blocks(file, preview=True), 100)
         return
-    start = spark_sources.read_start(engine.spark, file.path, CHUNK)
+    start = _read_range(engine, file, 0, CHUNK)
     kind = columnar_format(start[:MAGIC])
     if kind is None or len(start) >= file.size:
         yield from islice(form.blocks(replace(file, content=start), preview=True), 1)
     elif kind == "parquet" and file.size > SPLIT_ABOVE:
-        table = spark_sources.head(engine, spark_sources.parquet(engine.spark, file.path), PREVIEW_ROWS)
+        table = spark_reading.head(engine, spark_reading.parquet(engine.spark, file.path), PREVIEW_ROWS)
         yield _retyped(ArrowBlock(file.path, table, file=file.path), _nanosecond_columns(engine, file))
     else:
         yield from (
@@ -56,7 +58,7 @@ def preview_blocks(engine: Engine, file: File, form: Format) -> Iterator[Block]:
         )
 
 
-def file_blocks(engine: Engine, files: Sequence[File], form: Format) -> Parts[Block]:
+def file_blocks(engine: Engine, files: Sequence[File], form: Format) -> Parts[Chunk]:
     collections, local, remote = [], list[File](), list[File]()
     for file in files:
         if file.content is not None:
@@ -72,20 +74,20 @@ def file_blocks(engine: Engine, files: Sequence[File], form: Format) -> Parts[Bl
         groups = [local[len(local) * i // count : len(local) * (i + 1) // count] for i in range(count)]
         located = [[(file, os.path.abspath(file.path)) for file in group] for group in groups]
         collections.append(engine.distribute(located).flat_map(lambda group: _local_blocks(group, form)))
-    return spark_sources.union(collections)
+    return spark_reading.union(collections)
 
 
-def frame_blocks(engine: Engine, frame: Any, label: str, file: str | None = None) -> Parts[Block]:
-    def blocks(index: int, tables: Iterator[pa.Table]) -> Iterator[Block]:
+def frame_blocks(engine: Engine, frame: Any, label: str, file: str | None = None) -> Parts[Chunk]:
+    def blocks(index: int, tables: Iterator[pa.Table]) -> Iterator[Chunk]:
         first = 1
         for table in tables:
             yield ArrowBlock(f"{label}, partition {index}", table, first, file=file)
             first += len(table)
 
-    return spark_sources.tables(engine, frame, BLOCK_ROWS).map_parts(blocks)
+    return spark_reading.tables(engine, frame, BLOCK_ROWS).map_parts(blocks)
 
 
-def _local_blocks(group: Iterable[tuple[File, str]], form: Format) -> Iterator[Block]:
+def _local_blocks(group: Iterable[tuple[File, str]], form: Format) -> Iterator[Chunk]:
     """Executors have working folders of their own, so they open the absolute path. Messages keep the user's."""
     for file, path in group:
         for block in form.blocks(replace(file, path=path)):
@@ -96,20 +98,18 @@ def _whole_files(engine: Engine, files: Sequence[File]) -> Parts[File]:
     for file in files:
         if file.size > _WHOLE:
             raise InputError(f"{file.path} is over 2 GB, and Spark cannot split it: store it in parts, or as Parquet.")
-    contents = spark_sources.contents(engine, [file.path for file in files])
+    contents = spark_reading.contents(engine, [file.path for file in files])
     return contents.map(lambda found: File(found[0], len(found[1]), content=found[1]))
 
 
-def _split(engine: Engine, file: File, form: Format) -> Parts[Block] | None:
+def _split(engine: Engine, file: File, form: Format) -> Parts[Chunk] | None:
     """A large file shared among tasks, or None if only one can read it rightly."""
     remote, located = is_remote(file.path), os.path.abspath(file.path)
-    magic = (
-        spark_sources.read_start(engine.spark, file.path, MAGIC) if remote else b"".join(_stretch(located, 0, MAGIC))
-    )
+    magic = _read_range(engine, file, 0, MAGIC) if remote else b"".join(_stretch(located, 0, MAGIC))
     count = max(engine.slots, -(-file.size // SPLIT_ABOVE))
     if (kind := columnar_format(magic)) == "parquet" and remote:
-        frame = spark_sources.parquet(engine.spark, file.path)
-        frame = spark_sources.select(frame, tops(frame.columns, form.wanted))
+        frame = spark_reading.parquet(engine.spark, file.path)
+        frame = spark_reading.select(frame, tops(frame.columns, form.wanted))
         blocks = frame_blocks(engine, frame, file.path, file.path)
         return blocks.map(partial(_retyped, types=_nanosecond_columns(engine, file)))
     if kind == "parquet":
@@ -127,7 +127,7 @@ def _split(engine: Engine, file: File, form: Format) -> Parts[Block] | None:
         return None  # quotes may span lines, and so splits
     from_byte = partial(_text_blocks, form, dialect, file.path)
     if remote:
-        tables = spark_sources.tables(engine, spark_sources.lines(engine.spark, file.path), BLOCK_ROWS // 8)
+        tables = spark_reading.tables(engine, spark_reading.lines(engine.spark, file.path), BLOCK_ROWS // 8)
         return tables.map_parts(lambda _, some: chain.from_iterable(starmap(from_byte, _by_split(some))))
     stretches = engine.distribute(list(pairwise(_line_starts(located, file.size, count))))
     return stretches.flat_map(lambda ends: from_byte(ends[0], _stretch(located, *ends)))
@@ -138,7 +138,7 @@ def _nanosecond_columns(engine: Engine, file: File) -> dict[str, pa.DataType]:
     from pyarrow import parquet
 
     def tail(size: int) -> bytes:
-        return spark_sources.read_range(engine.spark, file.path, file.size - size, size)
+        return _read_range(engine, file, file.size - size, size)
 
     footer = tail(8 + int.from_bytes(tail(8)[:4], "little"))
     with reporting(file.path):
@@ -146,7 +146,7 @@ def _nanosecond_columns(engine: Engine, file: File) -> dict[str, pa.DataType]:
     return {field.name: field.type for field in schema if "timestamp[ns" in str(field.type)}
 
 
-def _retyped(block: Block, types: dict[str, pa.DataType]) -> Block:
+def _retyped(block: Chunk, types: dict[str, pa.DataType]) -> Chunk:
     """A block of Arrow columns, with some of them cast."""
     assert isinstance(block, ArrowBlock)
     schema = pa.schema(field.with_type(types.get(field.name, field.type)) for field in block.table.schema)
@@ -155,7 +155,7 @@ def _retyped(block: Block, types: dict[str, pa.DataType]) -> Block:
 
 def _text_blocks(
     form: Format, dialect: Dialect | None, path: str, start: int, pieces: Iterable[bytes]
-) -> Iterator[Block]:
+) -> Iterator[Chunk]:
     """No task knows how many lines come before its own, so they are counted from its first byte."""
     if start == 0:
         return form.text_blocks(pieces, path, path)
@@ -192,3 +192,8 @@ def _text(table: pa.Table) -> bytes:
     lines = whole(table["line"]).cast(pa.large_binary())
     ended = pc.binary_join_element_wise(lines, *(pa.scalar(end, lines.type) for end in (b"", b"\n")))
     return joined(ended.view(pa.large_string())).tobytes()
+
+
+def _read_range(engine: Engine, file: File, start: int, size: int) -> bytes:
+    with unreadable(file.path):
+        return HadoopFiles(engine.spark, file.path).read_range(file.path, start, size)

@@ -11,11 +11,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tide.errors import InputError
-from tide.events.arrays import flags, trimmed
-from tide.events.dates import is_dated, parse_dates
-from tide.events.epochs import UnitClues, instants
 from tide.events.layout import Layout
-from tide.events.numbers import parse_numbers
+from tide.events.values.arrays import flags, trimmed
+from tide.events.values.dates import is_dated, parse_dates
+from tide.events.values.epochs import UnitClues, instants
+from tide.events.values.numbers import parse_numbers
 
 _ORDERS = {"<": pc.less, "<=": pc.less_equal, ">": pc.greater, ">=": pc.greater_equal}
 _PLAIN_NUMBER = re.compile(r"[-+]?(0|[1-9]\d{0,14})?(\.\d+)?")  # so not an id such as 007 or 1e5

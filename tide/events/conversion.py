@@ -11,23 +11,23 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tide.errors import InputError
-from tide.events.arrays import as_text, flags, is_text, trimmed, without
 from tide.events.conditions import Condition
-from tide.events.dates import is_dated, parse_dates
-from tide.events.epochs import UnitClues
-from tide.events.ids import TEXT, alike, listed_ids, parse_ids, prefixed, same_ids
 from tide.events.layout import Layout, Options
-from tide.events.nesting import Path, flatten
-from tide.events.numbers import parse_numbers
-from tide.events.rows import BadRow, Block, Rows, mid_sentence, shown
+from tide.events.rows import BadRow, Chunk, Rows, mid_sentence, shown
 from tide.events.table import OPS, Counts, Op
-from tide.events.weights import LARGEST_WEIGHT, SMALLEST_WEIGHT, WEIGHT_RULE
+from tide.events.values.arrays import as_text, flags, is_text, trimmed, without
+from tide.events.values.dates import is_dated, parse_dates
+from tide.events.values.epochs import UnitClues
+from tide.events.values.ids import TEXT, alike, listed_ids, parse_ids, prefixed, same_ids
+from tide.events.values.nesting import Path, flatten
+from tide.events.values.numbers import parse_numbers
+from tide.events.values.weights import LARGEST_WEIGHT, SMALLEST_WEIGHT, WEIGHT_RULE
 
 _NAMED = 5  # of each block
 
 
 @dataclass(frozen=True)
-class Findings:
+class ConversionStatistics:
     """The little that is sent back about a block."""
 
     counts: Counts
@@ -42,7 +42,7 @@ class Findings:
 @dataclass(frozen=True, eq=False)
 class Converted:
     table: pa.Table
-    findings: Findings
+    findings: ConversionStatistics
     bad: list[BadRow]
 
     def spilled(self, spill: Callable[[pa.Table], pa.Table]) -> Converted:
@@ -69,7 +69,7 @@ class Converter:
     def optional(self) -> list[str]:
         return [self.layout.columns[role] for role in self.layout.optional]
 
-    def __call__(self, block: Block) -> Converted:
+    def __call__(self, block: Chunk) -> Converted:
         layout, rows = self.layout, self._rows(block, self.conditions)
         if self.conditions and rows.origin is not None:  # a list that only a condition names must not multiply events
             rows = self._rows(block, ())
@@ -107,10 +107,10 @@ class Converter:
         clues = UnitClues.of(events["time"].to_numpy(), sieve.place) if len(table) and not layout.dated else None
         counts = Counts(count, len(table), empty, filtered, loops, len(sieve.bad))
         negative, latest = _negative(events.get("weight"), sieve.place), _latest(events["time"], sieve.place)
-        findings = Findings(counts, table.schema, clues, negative, filled, marked, latest)
+        findings = ConversionStatistics(counts, table.schema, clues, negative, filled, marked, latest)
         return Converted(table, findings, sieve.bad)
 
-    def _rows(self, block: Block, conditions: Sequence[Condition]) -> Rows:
+    def _rows(self, block: Chunk, conditions: Sequence[Condition]) -> Rows:
         rows = block.rows(self._required(conditions), self.optional)
         if not self.layout.listed:
             return rows
@@ -161,7 +161,7 @@ class Converter:
                 )
         return len(marked)
 
-    def _filter(self, sieve: _Sieve, block: Block, condition: Condition, adds: np.ndarray) -> int:
+    def _filter(self, sieve: _Sieve, block: Chunk, condition: Condition, adds: np.ndarray) -> int:
         rows = sieve.rows if condition.column in sieve.rows.columns else self._rows(block, [condition])
         column = rows.columns[condition.column]
         passed, unreadable = condition.test(column, self.layout, self.options.timezone)

@@ -8,15 +8,21 @@ import re
 import stat
 import sys
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import unquote
 
 from tide.errors import InputError
 from tide.events.table_formats import LOGS, TableCheck
+from tide.files.base import Entry
 from tide.files.local import LocalFiles
-from tide.files.locating import locate
+from tide.files.locating import on_hadoop
 from tide.files.paths import is_finished, is_remote, on_disk
+
+
+class NoMatchError(InputError):
+    """A path or a glob names no file."""
 
 
 @dataclass(frozen=True)
@@ -54,10 +60,8 @@ def _expand(source: Any, spark: Any, tables: TableCheck) -> list[File]:
         label = "The standard input" if source == "-" else str(getattr(stream, "name", "The stream"))
         return [File(label, len(content), content=content)]
     path = os.fsdecode(source)
-    if spark is not None:
-        from tide.engines import spark_sources
-
-        if is_remote(path) or (not path.startswith("file:") and not spark_sources.is_local(spark)):
+    if on_hadoop(path, spark):
+        with unreadable(path):
             return _list_remote(path, spark, tables)
     if is_remote(path):
         raise InputError(
@@ -67,7 +71,7 @@ def _expand(source: Any, spark: Any, tables: TableCheck) -> list[File]:
     if os.path.lexists(path):
         matched = [path]
     elif not (matched := sorted(glob.glob(path, recursive=True))):
-        raise InputError(f"No file {'matches' if re.search(r'[*?[]', path) else 'or folder is named'} {path}.")
+        raise NoMatchError(f"No file {'matches' if re.search(r'[*?[]', path) else 'or folder is named'} {path}.")
     else:
         fixed = len(re.split(r"[*?[]", path)[0].split(os.sep)) - 1
         matched = [match for match in matched if all(map(is_finished, match.split(os.sep)[fixed:]))]
@@ -77,17 +81,37 @@ def _expand(source: Any, spark: Any, tables: TableCheck) -> list[File]:
         raise InputError(f"Cannot read {error.filename or path}: {error.strerror}.") from None
 
 
+@contextmanager
+def unreadable(path: str) -> Iterator[None]:
+    """A remote input that cannot be read is bad input."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {str(error).removeprefix(f'{path}: ')}") from None
+
+
 def _list_remote(path: str, spark: Any, tables: TableCheck) -> list[File]:
-    from tide.engines import spark_sources
+    from tide.files.hadoop import HadoopFiles
 
-    names: set[str] = set()
+    files, names = HadoopFiles(spark, path), set[str]()
 
-    def wanted(name: str) -> bool:
-        names.add(name)
-        return is_finished(name)
+    def walk(entry: Entry) -> Iterator[File]:
+        if not entry.is_folder:
+            yield File(entry.path, entry.size, entry.modified)
+            return
+        children = files.entries(entry.path)
+        names.update(child.name for child in children)
+        yield from (file for child in children if is_finished(child.name) for file in walk(child))
 
-    found = sorted((File(*facts) for facts in spark_sources.list_files(spark, path, wanted)), key=_path)
-    files, whole = locate(path, spark)
+    if entry := files.find(path):
+        matched = [entry]
+    elif matched := files.glob(path):
+        depth = re.split(r"[*?[{]", path, maxsplit=1)[-1].rstrip("/").count("/") + 1
+        names.update(name for match in matched for name in match.path.split("/")[-depth:])
+        matched = [match for match in matched if all(map(is_finished, match.path.split("/")[-depth:]))]
+    else:
+        raise NoMatchError(f"No file or folder matches {path}.")
+    found, whole = sorted((file for match in matched for file in walk(match)), key=_path), files.qualified(path)
     # Each question is a round trip, so none is asked of the folders that the listing showed to have no table's log.
     tables.refuse(files, map(_path, found), None if names & LOGS else whole.rstrip("/").count("/"))
     return found

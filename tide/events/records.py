@@ -9,11 +9,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tide.engines import Parts
-from tide.events.arrays import matches, whole
-from tide.events.delimited import DelimitedBlock
-from tide.events.dialect import Dialect
-from tide.events.jsonlines import JsonBlock
-from tide.events.rows import Block
+from tide.events.formats.delimited import DelimitedBlock
+from tide.events.formats.dialect import Dialect
+from tide.events.formats.jsonlines import JsonBlock
+from tide.events.rows import Chunk
+from tide.events.values.arrays import matches, whole
 
 LABEL = "The stream"
 
@@ -33,7 +33,7 @@ def with_content(table: pa.Table) -> pa.Table:
     return table.filter(pa.array(matches(whole(table["value"]).cast(pa.large_binary()), r"\S"), pa.bool_()))
 
 
-def record_blocks(table: pa.Table, dialect: Dialect | None) -> Iterator[Block]:
+def record_blocks(table: pa.Table, dialect: Dialect | None) -> Iterator[Chunk]:
     """The messages as lines of text: of JSON, if there is no dialect."""
     table = with_content(table)
     if not len(table):

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from tide.errors import InputError
 from tide.events.files import folder_columns
-from tide.events.nesting import alternatives
+from tide.events.values.nesting import alternatives
 
 PREVIEW_ROWS = 1000  # from which the layout is chosen
 BLOCK_ROWS = 1 << 19
@@ -56,7 +56,7 @@ class Rows:
 
 
 @dataclass(frozen=True, eq=False)
-class Block(ABC):
+class Chunk(ABC):
     """Some rows of a source, parsed only when they are asked for, so that threads and tasks share the work."""
 
     label: str  # of the source, for messages

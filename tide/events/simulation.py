@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tide.errors import InputError
-from tide.events.dates import TIMESTAMP
+from tide.events.values.dates import TIMESTAMP
 from tide.files.writing import Content, Target
 
 _START, _HOUR = 1_767_225_600, 3600  # 2026-01-01 00:00 UTC

@@ -12,25 +12,25 @@ import pyarrow as pa
 
 from tide.engines import Engine, Parts, engine_for
 from tide.errors import InputError
-from tide.events.dialect import Dialect, sniff
 from tide.events.files import File, list_files
-from tide.events.formats import Format, is_json
+from tide.events.formats.dialect import Dialect, sniff
+from tide.events.formats.opening import Format, is_json
+from tide.events.formats.typed import ArrowBlock, columns_of, table_blocks, to_table, tops
 from tide.events.layout import Layout
 from tide.events.records import LABEL, Records, record_blocks, with_content
-from tide.events.rows import PREVIEW_ROWS, Block
-from tide.events.typed import ArrowBlock, columns_of, table_blocks, to_table, tops
+from tide.events.rows import PREVIEW_ROWS, Chunk
 
 
 @dataclass(frozen=True)
-class Source:
+class OpenedInput:
     label: str
     engine: Engine
-    preview: Block | None  # the first rows; None if there is not even a header
-    blocks: Callable[[Format], Parts[Block]]  # may be computed twice
+    preview: Chunk | None  # the first rows; None if there is not even a header
+    blocks: Callable[[Format], Parts[Chunk]]  # may be computed twice
     undirected: bool = False
 
 
-def open_source(source: Any, spark: Any, form: Format, layout: Layout | None = None) -> Source:
+def open_source(source: Any, spark: Any, form: Format, layout: Layout | None = None) -> OpenedInput:
     if isinstance(source, Records):
         return _records(source.parts, form, layout)
     if hasattr(source, "vertices") and hasattr(getattr(source, "edges", None), "sparkSession"):  # a GraphFrame
@@ -47,7 +47,7 @@ def open_source(source: Any, spark: Any, form: Format, layout: Layout | None = N
     return _memory(source, engine)
 
 
-def first_with_rows(blocks: Iterator[Block]) -> Block | None:
+def first_with_rows(blocks: Iterator[Chunk]) -> Chunk | None:
     """Or failing that the first, which may have a header."""
     first = None
     for block in blocks:
@@ -58,46 +58,46 @@ def first_with_rows(blocks: Iterator[Block]) -> Block | None:
     return first if first is not None and (first.named or first.parse([]).bad) else None
 
 
-def _files(files: Sequence[File], engine: Engine, form: Format) -> Source:
+def _files(files: Sequence[File], engine: Engine, form: Format) -> OpenedInput:
     label = files[0].path if len(files) == 1 else f"{len(files):,} files"
     if engine.spark is not None:
         from tide.events.cluster import file_blocks, preview_blocks
 
         preview = first_with_rows(block for file in files for block in preview_blocks(engine, file, form))
-        return Source(label, engine, preview, lambda chosen: file_blocks(engine, files, chosen))
+        return OpenedInput(label, engine, preview, lambda chosen: file_blocks(engine, files, chosen))
     preview = first_with_rows(block for file in files for block in islice(form.blocks(file, preview=True), 100))
-    return Source(label, engine, preview, lambda chosen: engine.distribute(files).flat_map(chosen.blocks))
+    return OpenedInput(label, engine, preview, lambda chosen: engine.distribute(files).flat_map(chosen.blocks))
 
 
-def _memory(source: Any, engine: Engine) -> Source:
+def _memory(source: Any, engine: Engine) -> OpenedInput:
     columns, label = columns_of(source), "The table"
     graph = hasattr(source, "is_directed")
     directed = source.is_directed() if graph else True
     undirected = not (all(directed) if isinstance(directed, list) else directed)
 
-    def blocks(form: Format) -> Parts[Block]:
+    def blocks(form: Format) -> Parts[Chunk]:
         return engine.distribute(list(table_blocks(to_table(columns, form.wanted), label, engine.slots)))
 
     table = to_table(columns, rows=PREVIEW_ROWS)
     preview = ArrowBlock(label, table) if len(table) or (columns and not graph) else None
-    return Source(label, engine, preview, blocks, undirected)
+    return OpenedInput(label, engine, preview, blocks, undirected)
 
 
-def _spark_frame(frame: Any) -> Source:
-    from tide.engines import spark_sources
+def _spark_frame(frame: Any) -> OpenedInput:
+    from tide.engines.spark import reading as spark_reading
     from tide.events.cluster import frame_blocks
 
     engine, label = engine_for(frame.sparkSession), "The DataFrame"
     if frame.isStreaming:
         raise InputError("A streaming DataFrame has no end to read to: give Tide each batch, as with foreachBatch.")
 
-    def blocks(form: Format) -> Parts[Block]:
-        return frame_blocks(engine, spark_sources.select(frame, tops(frame.columns, form.wanted)), label)
+    def blocks(form: Format) -> Parts[Chunk]:
+        return frame_blocks(engine, spark_reading.select(frame, tops(frame.columns, form.wanted)), label)
 
-    return Source(label, engine, ArrowBlock(label, spark_sources.head(engine, frame, PREVIEW_ROWS)), blocks)
+    return OpenedInput(label, engine, ArrowBlock(label, spark_reading.head(engine, frame, PREVIEW_ROWS)), blocks)
 
 
-def _records(parts: Parts[pa.Table], form: Format, layout: Layout | None) -> Source:
+def _records(parts: Parts[pa.Table], form: Format, layout: Layout | None) -> OpenedInput:
     def first(_: int, tables: Iterator[pa.Table]) -> Iterator[pa.Table]:
         found = islice(filter(len, map(with_content, tables)), 1)
         return (table.take(list(range(min(len(table), PREVIEW_ROWS)))) for table in found)
@@ -113,4 +113,4 @@ def _records(parts: Parts[pa.Table], form: Format, layout: Layout | None) -> Sou
         text = b"\n".join(values).decode(errors="replace")
         dialect = replace(sniff(text, form.asked, form.delimiter, form.comments), skip=0)
     preview = next(record_blocks(head, dialect)) if head else None
-    return Source(LABEL, parts.engine, preview, lambda _: parts.flat_map(lambda t: record_blocks(t, dialect)))
+    return OpenedInput(LABEL, parts.engine, preview, lambda _: parts.flat_map(lambda t: record_blocks(t, dialect)))

@@ -14,9 +14,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tide.events.epochs import look_like_instants
 from tide.events.layout import DELIMITERS
 from tide.events.table import EventTable
+from tide.events.values.epochs import look_like_instants
 
 _SECONDS = {"1s": 1, "10s": 10, "1min": 60, "10min": 600, "1h": 3600, "6h": 21_600, "1d": 86_400, "1w": 604_800}
 _SECONDS |= {"1mo": 2_629_746, "12mo": 31_556_952}
@@ -24,7 +24,7 @@ _BATCHES = 200  # about the most that a suggested length gives
 
 
 @dataclass(frozen=True)
-class Span:
+class TimeRange:
     """Times are microseconds since 1970 if `calendar`, or else counters."""
 
     calendar: bool
@@ -34,7 +34,7 @@ class Span:
     step: int  # the least gap between two times
 
     @classmethod
-    def of(cls, table: EventTable) -> Span | None:
+    def of(cls, table: EventTable) -> TimeRange | None:
         def picks(part: pa.Table) -> tuple[int, np.ndarray, np.ndarray]:
             times = part["time"].to_numpy()
             return len(times), times[:: len(times) // 1000 + 1].copy(), np.array([times.min(), times.max()])
@@ -68,7 +68,7 @@ class Span:
 
 def suggest_every(table: EventTable) -> str:
     """A batch length that suits the events, as `--every` takes it."""
-    span = Span.of(table)
+    span = TimeRange.of(table)
     return span.every if span else "1d"
 
 
@@ -104,7 +104,7 @@ def count_kinds(table: EventTable) -> dict[str, int]:
 
 def describe_events(table: EventTable) -> dict[str, Any]:
     """How a source was read and what it holds, as `tide inspect` prints it."""
-    layout, counts, traits, span = table.layout, table.counts, table.traits, Span.of(table)
+    layout, counts, traits, span = table.layout, table.counts, table.traits, TimeRange.of(table)
     roles = table.parts.map(lambda part: part.column_names).collect()[0]
 
     def moment(time: int) -> datetime | int:

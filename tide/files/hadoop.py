@@ -14,8 +14,9 @@ from py4j.protocol import Py4JJavaError
 from pyspark.errors import PySparkException
 
 from tide.engines import Engine, Parts
-from tide.engines.spark import SparkEngine
-from tide.engines.spark_sources import contents, read_start, with_setting
+from tide.engines.spark.engine import SparkEngine
+from tide.engines.spark.internals import JavaObject, hadoop_configuration, java_array, jvm
+from tide.engines.spark.reading import contents, with_setting
 from tide.errors import InputError
 from tide.files.base import Entry, Files, Named
 from tide.files.parquet import from_parquet, to_parquet
@@ -28,9 +29,9 @@ class HadoopFiles(Files):
     """Moves use `FileContext.rename`, which raises where `FileSystem.rename` nests the source or gives false."""
 
     def __init__(self, spark: Any, path: str) -> None:
-        self._spark, self._gateway = spark, spark.sparkContext._gateway
-        self._api = spark._jvm.org.apache.hadoop.fs
-        self._path, self._settings = self._api.Path, spark._jsparkSession.sessionState().newHadoopConf()
+        self._spark = spark
+        self._api = jvm().org.apache.hadoop.fs
+        self._path, self._settings = self._api.Path, hadoop_configuration(spark)
         with _translated(path):
             self._system = self._path(path).getFileSystem(self._settings)
 
@@ -55,12 +56,28 @@ class HadoopFiles(Files):
         with _translated(path):
             stream = self._system.open(self._path(path))
             try:
-                return bytes(self._spark._jvm.org.apache.commons.io.IOUtils.toByteArray(stream))
+                return bytes(jvm().org.apache.commons.io.IOUtils.toByteArray(stream))
             finally:
                 stream.close()
 
     def read_start(self, path: str, size: int) -> bytes:
-        return read_start(self._spark, path, size)
+        return self.read_range(path, 0, size)
+
+    def read_range(self, path: str, start: int, size: int) -> bytes:
+        """Up to `size` bytes of a file, from the byte at `start`."""
+        with _translated(path):
+            stream = self._system.open(self._path(path))
+            try:
+                if start:
+                    stream.seek(start)
+                return bytes(stream.readNBytes(size))
+            finally:
+                stream.close()
+
+    def glob(self, pattern: str) -> list[Entry]:
+        """The files and folders that match a pattern in Hadoop's syntax."""
+        with _translated(pattern):
+            return sorted(map(_entry, self._system.globStatus(self._path(pattern)) or ()))
 
     def write(self, path: str, data: Any) -> None:
         with _translated(path):
@@ -133,7 +150,7 @@ class HadoopFiles(Files):
             ) from None
 
     @cached_property
-    def _context(self) -> Any:
+    def _context(self) -> JavaObject:
         return self._api.FileContext.getFileContext(self._system.getUri(), self._settings)
 
     def _write_numbered(self, tables: Parts[Named], schema: pa.Schema, names: list[str], folder: str) -> None:
@@ -156,8 +173,7 @@ class HadoopFiles(Files):
     def _move(self, source: str, target: str, option: str) -> None:
         with _translated(target):
             kind = self._api.Options.Rename
-            options = self._gateway.new_array(kind, 1)
-            options[0] = kind.valueOf(option)
+            options = java_array(kind, [kind.valueOf(option)])
             old, new = self._path(source), self._path(target)
             if not self._system.exists(old):
                 raise FileNotFoundError(source)
@@ -165,7 +181,12 @@ class HadoopFiles(Files):
             self._context.rename(old, new, options)
 
 
-def _entry(status: Any) -> Entry:
+def default_is_local(spark: Any) -> bool:
+    """Whether a path without a scheme is on this machine's own file system."""
+    return str(hadoop_configuration(spark).get("fs.defaultFS", "file:")).startswith("file:")
+
+
+def _entry(status: JavaObject) -> Entry:
     return Entry(
         status.getPath().toString(), status.isDirectory(), status.getLen(), status.getModificationTime() / 1000
     )

@@ -17,7 +17,7 @@ def session_for(paths: Iterable[Any], spark: Any) -> Any:
     names = [os.fspath(path) for path in paths if path is not None]
     needed = (n.startswith("table:") or (is_remote(n) and not n.startswith(("kafka:", "http"))) for n in names)
     if spark is None and any(needed):
-        from tide.engines.spark import session
+        from tide.engines.spark.engine import session
 
         return session()
     return spark
@@ -28,11 +28,18 @@ def locate(path: Any, spark: Any, durable: bool = False) -> tuple[Files, str]:
     path = os.fspath(path)
     if path.startswith(("kafka:", "table:", "http:", "https:")) or not path:
         raise InputError(f"Tide writes to folders, on local disk or a Hadoop file system, and {path!r} is none.")
-    if (spark := session_for([path], spark)) is not None and not path.startswith("file:"):
-        from tide.engines.spark_sources import is_local
+    if on_hadoop(path, spark := session_for([path], spark)):
         from tide.files.hadoop import HadoopFiles
 
-        if is_remote(path) or not is_local(spark):
-            files = HadoopFiles(spark, path)
-            return files, files.qualified(path)
+        files = HadoopFiles(spark, path)
+        return files, files.qualified(path)
     return LocalFiles(durable), os.path.abspath(on_disk(path))
+
+
+def on_hadoop(path: str, spark: Any) -> bool:
+    """Whether a path is on a file system that only Spark reaches."""
+    if spark is None or path.startswith("file:"):
+        return False
+    from tide.files.hadoop import default_is_local
+
+    return is_remote(path) or not default_is_local(spark)

@@ -12,9 +12,8 @@ import pyarrow as pa
 
 from tide.engines.spilling import require_memory
 from tide.engines.threads import in_threads
-from tide.events.ids import TEXT
 from tide.events.table import Traits
-from tide.graph.bulk import BulkSet
+from tide.events.values.ids import TEXT
 from tide.graph.log import Log
 from tide.graph.pieces import DEFAULTS
 from tide.graph.sampling import Held, Sampling
@@ -22,9 +21,8 @@ from tide.graph.vertices import NOBODY, Vertices, id_texts
 from tide.kernels import layout
 from tide.kernels.chains import chain_depths
 from tide.kernels.hashing import scramble
-from tide.kernels.lanes import AHEAD, LANES
+from tide.kernels.lanes import LANES
 from tide.kernels.memory import aligned
-from tide.kernels.sampling import prefixes
 
 T = TypeVar("T")
 # Which edges a vertex's row has: those into it, those out of it, or both with self-loops once.
@@ -116,6 +114,10 @@ class Aggregate:
         """The ids of codes in the log, in the type that the user gave."""
         return self.log.vertices.ids.take(codes).cast(pa.int64() if self.traits.integer_ids else TEXT)
 
+    def labels(self, numbers: np.ndarray) -> pa.DictionaryArray:
+        """Vertex numbers, row after row, as a column of ids."""
+        return pa.DictionaryArray.from_arrays(numbers.ravel(), self.ids, safe=False)
+
     def find(self, ids: Any) -> np.ndarray:
         """The numbers of one or several of the user's ids, with `len(self)` for any that is not in this graph."""
         return self.numbers[self.log.vertices.find(id_texts(ids))]
@@ -126,23 +128,6 @@ class Aggregate:
             if key not in self._memo:
                 self._memo[key] = compute()
             return self._memo[key]
-
-    def bulk(self, index: int = 0, direction: Direction = "in") -> BulkSet:
-        """One bulk set."""
-        direction = self.traits.way(direction)
-        all_indptr, edges = self.layout(direction)
-        size = len(edges) // 2
-        indptr, src, mask = np.empty_like(all_indptr), aligned(size + AHEAD, np.uint32), aligned(size + 1, np.uint16)
-        origin = np.empty(size + 1 if self.traits.weighted else 0, np.uint32)
-        sampled, salt = self.sampling.sampled, self.sampling.salts[index]
-        scratch = np.empty(layout.BLOCK, np.uint32)
-        layout.extract(all_indptr, edges, sampled, salt, prefixes(), indptr, src, mask, origin, scratch)
-        src[indptr[-1] : indptr[-1] + AHEAD] = 0
-        present = np.zeros(len(self) + 1, np.uint16)
-        layout.find_present(indptr, src, mask, present)
-        count = indptr[-2]  # the last row has the events that only add a vertex
-        weight = self.column("weight", direction)[origin[:count]] if self.traits.weighted else None
-        return BulkSet(self, index, direction, indptr[:-1], src[: count + AHEAD], mask[:count], weight, present[:-1])
 
     def layout(self, direction: Direction = "in") -> tuple[np.ndarray, np.ndarray]:
         """The rows of all lanes, which bulk sets are drawn from. Asking for it first builds it on all the cores."""
@@ -234,6 +219,18 @@ class Aggregate:
 
         list(in_threads(place, arcs, self._width))
         return indptr, edges
+
+
+class EdgelessAggregate(Aggregate):
+    """Some vertices of a frame, numbered as they are listed, for code that only looks them up and ranks them."""
+
+    has_many_loops = False
+
+    def __init__(
+        self, vertices: Vertices, sampling: Sampling, times: tuple[int, ...], traits: Traits, degree_bound: int = 0
+    ) -> None:
+        super().__init__(Log(traits.directed, vertices), sampling, times, traits)
+        self.codes, self.degree_bound = np.arange(1, len(vertices)), degree_bound
 
 
 def id_order(vertices: Vertices, integer_ids: bool) -> np.ndarray:

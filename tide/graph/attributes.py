@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from tide.errors import InputError
-from tide.events.ids import TEXT
+from tide.events.values.ids import TEXT
 from tide.graph.vertices import NOBODY, Vertices
 
 _TAKEN = {"time", "model", "date", "vertex", "mean", "stderr", "low", "high", "rank", "label", "reached", "arrival"}

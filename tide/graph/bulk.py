@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import DTypeLike
 
+from tide.graph.aggregate import Aggregate, Direction
 from tide.kernels import degrees, layout, ranks
-from tide.kernels.lanes import LANES, rows
-
-if TYPE_CHECKING:
-    from tide.graph.aggregate import Aggregate, Direction
+from tide.kernels.lanes import AHEAD, LANES, rows
+from tide.kernels.memory import aligned
+from tide.kernels.sampling import prefixes
 
 EXACT_IN_FLOAT32 = 1 << 24
 
@@ -34,8 +34,29 @@ class BulkSet:
     weight: np.ndarray | None
     present: np.ndarray
 
+    @classmethod
+    def of(cls, aggregate: Aggregate, index: int = 0, direction: Direction = "in") -> BulkSet:
+        """One of the bulk sets of an aggregate graph, whose masks are drawn from the keys of its events."""
+        direction, sampling, weighted = aggregate.traits.way(direction), aggregate.sampling, aggregate.traits.weighted
+        all_indptr, edges = aggregate.layout(direction)
+        size = len(edges) // 2
+        indptr, src, mask = np.empty_like(all_indptr), aligned(size + AHEAD, np.uint32), aligned(size + 1, np.uint16)
+        origin, scratch = np.empty(size + 1 if weighted else 0, np.uint32), np.empty(layout.BLOCK, np.uint32)
+        salt = sampling.salts[index]
+        layout.extract(all_indptr, edges, sampling.sampled, salt, prefixes(), indptr, src, mask, origin, scratch)
+        src[indptr[-1] : indptr[-1] + AHEAD] = 0
+        present = np.zeros(len(aggregate) + 1, np.uint16)
+        layout.find_present(indptr, src, mask, present)
+        count = indptr[-2]  # the last row has the events that only add a vertex
+        weight = aggregate.column("weight", direction)[origin[:count]] if weighted else None
+        return cls(aggregate, index, direction, indptr[:-1], src[: count + AHEAD], mask[:count], weight, present[:-1])
+
     def __len__(self) -> int:
         return len(self.present)
+
+    @property
+    def weighted(self) -> bool:
+        return self.weight is not None
 
     @property
     def dst(self) -> np.ndarray:
@@ -74,7 +95,7 @@ class BulkSet:
     def along(self, direction: Direction) -> BulkSet:
         """The same lanes of the aggregate graph, with other edges in each row."""
         same = direction == self.direction or not self.aggregate.traits.directed
-        return self if same else self.aggregate.bulk(self.index, direction)
+        return self if same else BulkSet.of(self.aggregate, self.index, direction)
 
     def unweighted(self) -> BulkSet:
         return self if self.weight is None else replace(self, weight=None)
@@ -84,6 +105,10 @@ class BulkSet:
         mask = np.empty_like(self.mask)
         layout.drop_parallel(self.indptr, self.src, self.mask, np.zeros(len(self), np.uint16), mask)
         return replace(self, mask=mask, weight=None)
+
+    def transformed(self, values: np.ndarray, function: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> np.ndarray:
+        """`function(values, present)`."""
+        return function(values, self.present)
 
     def weights(self, dtype: DTypeLike) -> np.ndarray | None:
         return None if self.weight is None else self.weight.astype(dtype, copy=False)

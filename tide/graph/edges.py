@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tide.events.ids import TEXT
+from tide.events.values.ids import TEXT
 from tide.graph.aggregate import Aggregate
 from tide.graph.vertices import NOBODY
 from tide.models import Clock

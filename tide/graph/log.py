@@ -12,8 +12,8 @@ import pyarrow.compute as pc
 
 from tide.engines import Parts
 from tide.engines.spilling import Spill
-from tide.events.ids import TEXT
 from tide.events.table import Op
+from tide.events.values.ids import TEXT
 from tide.graph.pieces import Piece, stable_order
 from tide.graph.vertices import NOBODY, Vertices, id_keys
 from tide.kernels import hashing

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tide.errors import InputError
-from tide.events.ids import TEXT
+from tide.events.values.ids import TEXT
 from tide.kernels import hashing
 
 NOBODY = 0  # the code of the missing end of an event that is about one vertex

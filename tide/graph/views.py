@@ -1,33 +1,29 @@
-"""`Graph` and `History`: a log seen through a model, at one time or at many."""
+"""A view: a log seen through a model, at one time or at many. `Graph` and `History` are views."""
 
 from __future__ import annotations
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
-from datetime import datetime
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import ClassVar
 
 import pyarrow as pa
 
 from tide.engines import Engine, Parts
 from tide.errors import InputError
-from tide.events.ids import TEXT
 from tide.events.rows import mid_sentence
 from tide.events.table import Traits
+from tide.events.values.ids import TEXT
 from tide.graph.aggregate import Aggregate
 from tide.graph.attributes import Attributes
 from tide.graph.edges import edge_schema, edge_tables
-from tide.graph.log import Log, extend_logs
-from tide.graph.sample import Sample
+from tide.graph.log import Log
 from tide.graph.sampling import Sampling
-from tide.graph.timeline import Census, paced, surveyed
+from tide.graph.timeline import Census
+from tide.graph.warm import WarmStart
 from tide.models import Clock, Model
 from tide.models.clock import EARLIEST, LATEST
 from tide.notices import notice
-
-if TYPE_CHECKING:
-    from tide.graph.stream import Events
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -35,7 +31,10 @@ class View:
     """What an algorithm runs on. `moments` are its times, as the clock's integers.
 
     Algorithms start warm from what is `inherited` from the graph before, and leave their own state in `produced`.
+    Unless it is `asked_once`, the first question about a vertex builds an index.
     """
+
+    is_history: ClassVar[bool] = False  # whether its tables have a `time` column
 
     logs: Parts[Log]
     census: Census
@@ -43,9 +42,10 @@ class View:
     moments: tuple[int, ...]
     traits: Traits
     attributes: Attributes | None = None
-    inherited: dict[Hashable, Any] = field(default_factory=dict)
+    inherited: dict[Hashable, WarmStart] = field(default_factory=dict)
     plan: str = field(default="auto", kw_only=True)  # on Spark: auto, set or block
-    produced: dict[Hashable, Any] = field(default_factory=dict, init=False)
+    asked_once: bool = field(default=False, kw_only=True)
+    produced: dict[Hashable, WarmStart] = field(default_factory=dict, init=False)
 
     @property
     def engine(self) -> Engine:
@@ -68,123 +68,32 @@ class View:
     def id_type(self) -> pa.DataType:
         return pa.int64() if self.traits.integer_ids else TEXT
 
-    def _repr_html_(self) -> str:
-        from tide.report.display import describe
-
-        return describe(self)
-
-    def _handed_on(self) -> dict[Hashable, Any]:
+    @property
+    def warm_starts(self) -> dict[Hashable, WarmStart]:
+        """What the next graph inherits."""
         return self.inherited | self.produced
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Graph(View):
-    """All the samples at one time. Unless it is `asked_once`, the first question about a vertex builds an index."""
-
-    asked_once: bool = field(default=False, kw_only=True)
-
-    @property
-    def time(self) -> datetime | int:
-        return self.clock.value(self.moments[0])
-
-    @property
-    def complete(self) -> bool:
-        """False if the last batch may still grow."""
-        return self.census.complete(self.clock, self.moments[0])
-
-    @property
-    def edges(self) -> Any:
-        """The aggregate graph as `src, dst, time, mask`, in a pandas DataFrame or, on Spark, a Spark one.
-
-        Sample i is bit `i % 8` of byte `i // 8` of `mask`. Events with a weight or a kind have those columns too.
-        """
-        tables, schema = self.edge_tables()
-        if self.engine.spark:
-            return self.engine.to_spark(tables, schema)
-        return pa.concat_tables([schema.empty_table(), *tables.collect()]).to_pandas()
-
-    @property
-    def rdd(self) -> Any:
-        """On Spark, the RDD of the blocks that the aggregate graph is made from."""
-        if not self.engine.spark:
-            raise InputError("This graph is not on Spark: read its events from a Spark DataFrame, or with spark=.")
-        return self.logs.rdd  # type: ignore[attr-defined]
 
     @cached_property
     def aggregate(self) -> Aggregate:
-        """The aggregate graph in this process. On Spark, asking for it brings it to the driver."""
-        sampling, time = self.sampling, self.moments[0]
+        """The aggregate graph of the last time, in this process. On Spark, asking for it brings it to the driver."""
+        sampling, time = self.sampling, self.moments[-1]
         logs = self.logs.map(lambda log: sampling.cut(log, time)) if self.logs.count > 1 else self.logs
-        return Aggregate(Log.merge(logs.collect()), sampling, self.moments, self.traits)
+        return Aggregate(Log.merge(logs.collect()), sampling, (time,), self.traits)
 
-    def to_graphframe(self) -> Any:
-        """The aggregate graph as a GraphFrame, whose edges have their masks."""
-        from tide.graph.graphframes import aggregate_graphframe
-
-        return aggregate_graphframe(self)
+    def at(self, time: int) -> View:
+        """The view of just one of the times."""
+        if self.moments == (time,):
+            return self
+        return View(self.logs, self.census, self.sampling, (time,), self.traits, self.attributes, plan=self.plan)
 
     def edge_tables(self) -> tuple[Parts[pa.Table], pa.Schema]:
-        """`edges` as Arrow tables that stay where they are, and their schema."""
-        sampling, moments, traits = self.sampling, self.moments, self.traits
+        """The edges of the last time with their masks, as Arrow tables that stay where they are, and their schema."""
+        sampling, times, traits = self.sampling, self.moments[-1:], self.traits
         schema = edge_schema(self.id_type, self.clock, traits.weighted, traits.kinded)
-        return self.logs.flat_map(lambda log: edge_tables(Aggregate(log, sampling, moments, traits), schema)), schema
+        return self.logs.flat_map(lambda log: edge_tables(Aggregate(log, sampling, times, traits), schema)), schema
 
-    def sample(self, index: int = 0) -> Sample:
-        """One sample graph."""
-        if not 0 <= index < self.samples:
-            raise InputError(f"There is no sample {index}: this graph has samples 0 to {self.samples - 1}.")
-        return Sample(self, index)
-
-    def advance(self, events: Events | None = None, *, at: Any = None) -> Graph:
-        """A new graph that also has `events`, at `at` or else at the end of the last batch.
-
-        Events older than the graph enter at their true age. Those that no later graph needs are dropped.
-        """
-        clock, logs, traits = self.clock, self.logs, self.traits
-        asked = None if at is None else clock.parse(at, "at")
-        if asked is not None and asked < self.moments[0]:
-            raise InputError(f"A graph at {clock.show(self.moments[0])} cannot go back to {at}: use events.graph(at=).")
-        sampling, time, attributes, pace = self.sampling, self.moments[0], self.attributes, self.census.pace
-        logs = logs.map(lambda log: sampling.forget(log, time))
-        if events is not None:
-            traits, attributes = joint_traits(traits, events.traits), events.attributes or attributes
-            logs = extend_logs(logs, self.engine.adopt(events.table.timed(clock.calendar)), traits.directed)
-            pace = pace.naming(events.table.places(clock.calendar))
-        logs, census = surveyed(logs, clock, "advancing the graph")
-        census = paced(logs, census, clock, pace, time if asked is None else asked, self.census.newest)
-        later, reached = end_time(sampling, census, asked, time)
-        return Graph(logs, census, later, (reached,), traits, attributes, self._handed_on(), plan=self.plan)
-
-    def __repr__(self) -> str:
-        samples = f", {self.samples} samples" if self.sampling.sampled else ""
-        return f"<tide.Graph at {self.clock.show(self.moments[0])}: {self.model.label}{samples}>"
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class History(View):
-    """The graphs at a range of times."""
-
-    @property
-    def times(self) -> list[datetime | int]:
-        return [self.clock.value(time) for time in self.moments]
-
-    def __len__(self) -> int:
-        return len(self.moments)
-
-    def __getitem__(self, index: int) -> Graph:
-        """The graph at one of the times. The last one starts warm from the algorithms run on the history."""
-        shared = self.logs, self.census, self.sampling
-        return Graph(*shared, (self.moments[index],), self.traits, self.attributes, self._handed_on(), plan=self.plan)
-
-    def plot(self, **options: Any) -> Any:
-        """An Altair chart of the events and the size of the graph over time."""
-        from tide.report.plots import plot_history
-
-        return plot_history(self, **options)
-
-    def __repr__(self) -> str:
-        first, last = (self.clock.show(self.moments[i]) for i in (0, -1))
-        return f"<tide.History of {len(self):,} times from {first} to {last}: {self.model.label}>"
+    def __getstate__(self) -> dict[str, object]:
+        return {name: value for name, value in vars(self).items() if name != "aggregate"}  # which is built again
 
 
 def end_time(sampling: Sampling, census: Census, asked: int | None, least: int = EARLIEST) -> tuple[Sampling, int]:

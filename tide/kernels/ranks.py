@@ -47,16 +47,6 @@ def unpack_keys(keys: np.ndarray, sign: float, bits: int, items: np.ndarray, val
 
 
 @kernel
-def pick(values: np.ndarray, numbers: np.ndarray, places: np.ndarray, sizes: np.ndarray, column: np.ndarray) -> None:
-    """The `[vertices, 16]` values of ranked rows, of which each lane has so many, by their places in `numbers`."""
-    row = 0
-    for lane in range(len(sizes)):
-        for _ in range(sizes[lane]):
-            column[row] = values[numbers[places[row]], lane]
-            row += 1
-
-
-@kernel
 def count_bits(masks: np.ndarray, counts: np.ndarray) -> None:
     """Add to each lane's count the masks that have it. Blocks are short enough to be counted in 16 bits."""
     for start in range(0, len(masks), 4096):

@@ -15,20 +15,19 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from tide.algorithms.degree import Degree
-from tide.algorithms.expected_degree import ExpectedDegree
+from tide.analysis.terms import Terms
 from tide.engines import Parts
-from tide.events.ids import TEXT
+from tide.events.values.ids import TEXT
 from tide.graph.aggregate import Aggregate
 from tide.graph.log import Log
 from tide.graph.pieces import stable_order
 from tide.graph.vertices import NOBODY, id_keys, id_texts
-from tide.graph.views import Graph
+from tide.graph.views import View
 from tide.kernels import layout
 from tide.kernels.lanes import LANES
 from tide.models import Decay, Snapshot
+from tide.queries.contributions import Contributions, by_owner, contributions
 from tide.queries.index import DST, Index, count_samples, in_set
-from tide.queries.passing import Passing, by_owner, passings
 from tide.queries.requests import share_out
 
 
@@ -36,17 +35,17 @@ from tide.queries.requests import share_out
 class Breakdown:
     """One algorithm's scores in one graph. For an expected degree under `decay`, the indexes have every event."""
 
-    graph: Graph
-    algorithm: Any
+    graph: View
+    terms: Terms
     indexes: Parts[Index]
     decay: Decay | None
-    passings: Parts[Passing] | None
+    contributions: Parts[Contributions] | None
 
     @classmethod
-    def of(cls, graph: Graph, algorithm: Any, only: list[str] | None = None) -> Breakdown:
+    def of(cls, graph: View, terms: Terms, only: list[str] | None = None) -> Breakdown:
         """For any vertex, or for `only` some."""
         model, moments, traits = graph.model, graph.moments, graph.traits
-        decay = model if isinstance(algorithm, ExpectedDegree) and isinstance(model, Decay) else None
+        decay = model if terms.expected and isinstance(model, Decay) else None
         sampling = replace(graph.sampling, model=Snapshot(), sets=1) if decay else graph.sampling
         if decay or only or graph.engine.spark:
             logs = graph.logs.map(partial(_about, only)) if only else graph.logs
@@ -54,27 +53,26 @@ class Breakdown:
             indexes = indexes.keep(description="listing events by vertex")
         else:
             indexes = graph.engine.distribute([Index.of(graph.aggregate)])
-        return cls(
-            graph, algorithm, indexes, decay, None if isinstance(algorithm, Degree) else passings(graph, algorithm)
-        )
+        passed = contributions(graph, terms.passed, terms.walk) if terms.passed else None
+        return cls(graph, terms, indexes, decay, passed)
 
     def parts(self, ids: list[str]) -> Parts[pa.Table]:
         """One table for each share of the vertices, of `number` (in `ids`), `source, kind, age, part, events` and the
         words of the wide mask. It has a row for each event, and one with no source for each jump."""
         shares, samples = share_out(len(ids), self.graph.engine), self.graph.samples
-        tables = self.indexes.map(partial(_events, ids, self.algorithm, self.decay))
-        if self.passings:
-            count = self.passings.count
+        tables = self.indexes.map(partial(_events, ids, self.terms, self.decay))
+        if self.contributions:
+            count = self.contributions.count
             tables = tables.flat_map(lambda table: by_owner(table, "source", count)).exchange(count)
-            passed = partial(_passed, id_keys(id_texts(ids)), np.sum(self.passings.notes, axis=0), samples)
-            tables = self.passings.beside(tables).map_parts(passed)
+            passed = partial(_passed, id_keys(id_texts(ids)), np.sum(self.contributions.notes, axis=0), samples)
+            tables = self.contributions.beside(tables).map_parts(passed)
 
         def address(table: pa.Table) -> Iterator[tuple[int, pa.Table]]:
             numbers = table["number"].to_numpy()
             return enumerate(table.filter((share.start <= numbers) & (numbers < share.stop)) for share in shares)
 
         tables = tables.flat_map(address).exchange(len(shares)).map_parts(lambda _, some: [pa.concat_tables(some)])
-        return tables.map(partial(_counted_once, samples)) if getattr(self.algorithm, "distinct", False) else tables
+        return tables.map(partial(_counted_once, samples)) if self.terms.distinct else tables
 
 
 def masks_in(parts: pa.Table) -> np.ndarray:
@@ -89,9 +87,9 @@ def _about(ids: list[str], log: Log) -> Log:
     return replace(log, pieces=tuple(filter(len, pieces)))
 
 
-def _events(ids: list[str], algorithm: Any, decay: Decay | None, index: Index) -> pa.Table:
+def _events(ids: list[str], terms: Terms, decay: Decay | None, index: Index) -> pa.Table:
     """For Katz and PageRank, `part` is as yet just the weight."""
-    codes, direction, clock = index.codes(ids), index.traits.way(algorithm.direction), index.sampling.clock
+    codes, direction, clock = index.codes(ids), index.traits.way(terms.direction), index.sampling.clock
     indptr, events = index.events(direction)
     sizes = indptr[codes + 1] - indptr[codes]
     numbers = np.repeat(np.arange(len(codes)), sizes)
@@ -102,8 +100,8 @@ def _events(ids: list[str], algorithm: Any, decay: Decay | None, index: Index) -
     starts, batches = clock.runs(index.column("time", events))
     ages = np.repeat(clock.batch(index.time - 1) - batches, np.diff(starts))
     (src, dst), masks = index.ends.take(events, axis=0).T, index.masks_of(events)
-    part = index.column("weight", events) if algorithm.weight else np.ones(len(events))
-    if isinstance(algorithm, Degree):
+    part = index.column("weight", events) if terms.weight else np.ones(len(events))
+    if terms.passed is None:
         part = part * (decay.chance(ages, clock) if decay else count_samples(masks) / index.samples)
         part[(src == dst) & (direction == "both")] *= 2
     columns = {"number": numbers, "source": index.ids.take(src ^ dst ^ codes[numbers])}
@@ -113,12 +111,12 @@ def _events(ids: list[str], algorithm: Any, decay: Decay | None, index: Index) -
 
 
 def _passed(keys: np.ndarray, totals: np.ndarray, samples: int, _: int, blocks: Iterator[Any]) -> Iterator[pa.Table]:
-    passing, *tables = blocks
+    contributions, *tables = blocks
     events = pa.concat_tables(tables)
     yield _with_part(
-        events, events["part"].to_numpy() * passing.sums(id_keys(events["source"]), masks_in(events)) / samples
+        events, events["part"].to_numpy() * contributions.sums(id_keys(events["source"]), masks_in(events)) / samples
     )
-    jumps = passing.jumps(keys, totals) / samples
+    jumps = contributions.jumps(keys, totals) / samples
     numbers = np.flatnonzero(jumps)
     columns = {field.name: pa.repeat(pa.scalar(0, field.type), len(numbers)) for field in list(events.schema)[4:]}
     columns |= {name: pa.nulls(len(numbers), events[name].type) for name in ("source", "kind", "age")}

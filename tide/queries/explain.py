@@ -3,32 +3,31 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, cast
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tide.algorithms.degree import Degree
-from tide.algorithms.katz import Katz
-from tide.algorithms.pagerank import PageRank
-from tide.analysis.scores import Scores
+from tide.analysis.algorithm import Algorithm
+from tide.analysis.scores import ScoreTables
+from tide.analysis.terms import Explainable, Terms
 from tide.errors import InputError
-from tide.events.ids import TEXT
+from tide.events.values.ids import TEXT
 from tide.graph.attributes import Attributes
 from tide.graph.pieces import stable_order
-from tide.graph.views import Graph, History
-from tide.queries import asking
+from tide.graph.views import View
+from tide.queries import dispatch
 from tide.queries.breakdown import Breakdown, masks_in
 from tide.queries.index import count_samples
 
 BY = ("source", "kind", "age")
 # For the scores that are still in use: the breakdown at the last time that was asked about.
-_kept: WeakKeyDictionary[Scores, Breakdown] = WeakKeyDictionary()
+_kept: WeakKeyDictionary[ScoreTables, Breakdown] = WeakKeyDictionary()
 
 
-def explain(scores: Scores, vertex: Any, *, by: Any = "source", at: Any = None) -> Any:
+def explain(scores: ScoreTables, vertex: Any, *, by: Any = "source", at: Any = None) -> Any:
     """What the degree, Katz or PageRank of one vertex, or of each of several, is made of.
 
     `by` is one or more of `source`, `kind` and `age`, in batches. The table has `vertex`, those columns, and `part`,
@@ -42,30 +41,33 @@ def explain(scores: Scores, vertex: Any, *, by: Any = "source", at: Any = None) 
     >>> tide.degree(events.graph(every=1)).explain("c")[["source", "part", "fraction"]].values.tolist()
     [['a', 3.0, 0.75], ['b', 1.0, 0.25]]
     """
-    if not isinstance(scores, Scores):
+    if not isinstance(scores, ScoreTables):
         raise InputError(f"explain takes scores, as from tide.katz(graph), not {type(scores).__name__}.")
-    require_explainable(scores.algorithm)
+    terms_of(scores.algorithm)
     grouping, graph = as_grouping(by), _graph_at(scores, at)
-    (ids,) = asking.askable(graph, [asking.texts(vertex)], None)
+    (ids,) = dispatch.askable(graph, [dispatch.texts(vertex)], None)
     return find_parts(scores, graph, ids, [grouping])[0].frame()
 
 
-def find_parts(scores: Scores, graph: Graph, ids: list[str], groupings: list[tuple[str, ...]]) -> list[asking.Answer]:
+def find_parts(
+    scores: ScoreTables, graph: View, ids: list[str], groupings: list[tuple[str, ...]]
+) -> list[dispatch.Answer]:
     """For known vertices of the graph at one of the scores' times: an answer for each way of grouping the parts."""
-    breakdown = Breakdown.of(graph, scores.algorithm, ids) if graph.asked_once else _kept.get(scores)
+    terms = terms_of(scores.algorithm)
+    breakdown = Breakdown.of(graph, terms, ids) if graph.asked_once else _kept.get(scores)
     if breakdown is None or breakdown.graph is not graph:
-        breakdown = _kept[scores] = Breakdown.of(graph, scores.algorithm)
+        breakdown = _kept[scores] = Breakdown.of(graph, terms)
     asked, parts, totals = pa.array(ids, TEXT).cast(graph.id_type), breakdown.parts(ids), np.full(len(ids), np.nan)
-    if not isinstance(scores.algorithm, Degree):
+    if terms.passed:
         rows = reported(scores, graph, ids)
         totals = rows["mean"].take(pc.index_in(asked, rows["vertex"].cast(asked.type))).to_numpy()
-    jumps = isinstance(scores.algorithm, PageRank)
-    samples = 1 if scores.name == "expected_degree" else graph.samples
+    jumps = terms.walk is not None
+    samples = 1 if terms.expected else graph.samples
     sums = [_Sum(by, asked, totals, jumps, samples, graph.attributes) for by in groupings]
-    return [asking.Answer(parts.map(each.table), each.schema) for each in sums]
+    return [dispatch.Answer(parts.map(each.table), each.schema) for each in sums]
 
 
-def reported(scores: Scores, graph: Graph, ids: list[str]) -> pa.Table:
+def reported(scores: ScoreTables, graph: View, ids: list[str]) -> pa.Table:
     """The rows of some vertices in the scores at a graph's time."""
     assert scores.schema is not None
     time, wanted = graph.moments[0], pa.array(ids, TEXT).cast(scores.schema.field("vertex").type)
@@ -74,13 +76,15 @@ def reported(scores: Scores, graph: Graph, ids: list[str]) -> pa.Table:
     return pa.concat_tables(found or [scores.schema.empty_table()])
 
 
-def require_explainable(algorithm: Any) -> None:
-    if not isinstance(algorithm, Degree | Katz | PageRank):
+def terms_of(algorithm: Algorithm) -> Terms:
+    """How the algorithm's score is a sum, or a refusal if it is none."""
+    if not isinstance(algorithm, Explainable):
         raise InputError(f"explain is for degree, expected_degree, katz and pagerank, not {algorithm.name}.")
+    return algorithm.terms()
 
 
 def as_grouping(by: Any) -> tuple[str, ...]:
-    names = [name.strip() for name in by.split(",")] if isinstance(by, str) else asking.texts(by)
+    names = [name.strip() for name in by.split(",")] if isinstance(by, str) else dispatch.texts(by)
     if not names or not set(names) <= set(BY):
         raise InputError(f"--by must be one or more of source, kind and age, not {by!r}.")
     return tuple(dict.fromkeys(names))
@@ -125,10 +129,10 @@ class _Sum:
         largest = [] if self.by == ("age",) else [("part", "descending")]
         table = table.sort_by([("number", "ascending"), *largest, *((name, "ascending") for name in self.by)])
         attributes = self.attributes if "source" in self.by else None
-        return asking.with_attributes(table.drop_columns("number"), "source", attributes)
+        return dispatch.with_attributes(table.drop_columns("number"), "source", attributes)
 
 
-def _graph_at(scores: Scores, at: Any) -> Graph:
+def _graph_at(scores: ScoreTables, at: Any) -> View:
     view, clock = scores.view, scores.view.clock
     time = view.moments[-1] if at is None else clock.parse(at, "at")
     if time not in view.moments:
@@ -136,4 +140,4 @@ def _graph_at(scores: Scores, at: Any) -> Graph:
         raise InputError(f"There are no scores at {clock.show(time)}. The nearest are at {clock.show(nearest)}.")
     if scores in _kept and _kept[scores].graph.moments == (time,):
         return _kept[scores].graph
-    return view[view.moments.index(time)] if isinstance(view, History) else cast(Graph, view)
+    return view.at(time)

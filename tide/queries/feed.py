@@ -17,11 +17,11 @@ import pyarrow as pa
 
 from tide.checks import require_count
 from tide.errors import InputError
-from tide.events.ids import TEXT
+from tide.events.values.ids import TEXT
 from tide.graph.vertices import NOBODY
-from tide.graph.views import Graph
+from tide.graph.views import View
 from tide.kernels.feeds import merge_newest
-from tide.queries import asking
+from tide.queries import dispatch
 from tide.queries.index import Index, Kinds
 
 _CURSOR = struct.Struct(">qQ")  # an event's time and key, which no later event or deletion changes
@@ -29,7 +29,7 @@ _EPOCH, _SPAN = datetime(1970, 1, 1, tzinfo=UTC), np.dtype("m8[us]")
 Place = tuple[int, int] | None
 
 
-def feed(graph: Graph, vertex: Any, k: int = 10, *, follows: Any = None, kinds: Any = None, cursor: Any = None) -> Any:
+def feed(graph: View, vertex: Any, k: int = 10, *, follows: Any = None, kinds: Any = None, cursor: Any = None) -> Any:
     """The k newest events, of the `kinds`, whose `src` the vertex has an edge to, of a kind in `follows`.
 
     Both the event and the edge are those of the graph, so under `Snapshot()` following never fades. Under decay an
@@ -45,25 +45,25 @@ def feed(graph: Graph, vertex: Any, k: int = 10, *, follows: Any = None, kinds: 
     >>> [post.dst for post in page], [post.dst for post in tide.feed(graph, "me", cursor=page.cursor)]
     (['y'], ['x'])
     """
-    asking.require_graph(graph, "feed")
-    if graph.engine.spark or asking.several(vertex) or asking.several(cursor):
+    dispatch.require_graph(graph, "feed")
+    if graph.engine.spark or dispatch.several(vertex) or dispatch.several(cursor):
         return find_feeds(graph, vertex, k, follows, kinds, cursor).frame()
     require_count(k, "--top", most=np.inf)
-    index, ids = Index.of(graph.aggregate), asking.texts(vertex)
-    follows, kinds = asking.as_kinds(follows), asking.as_kinds(kinds)
+    index, ids = Index.of(graph.aggregate), dispatch.texts(vertex)
+    follows, kinds = dispatch.as_kinds(follows), dispatch.as_kinds(kinds)
     code, named = index.code(ids[0]), (follows or ()) + (kinds or ())
     if not index.present[code] or not set(named).issubset(index.kinds):
-        asking.askable(graph, [ids], named)
+        dispatch.askable(graph, [ids], named)
     found = _Feeds.of(index, follows, kinds).read(index, code, int(k) + 1, _place(cursor))
     return Page(index, found[0, :k], found[1, :k], more=found.shape[1] > k)
 
 
-def find_feeds(graph: Graph, vertex: Any, k: int, follows: Any, kinds: Any, cursor: Any) -> asking.Answer:
+def find_feeds(graph: View, vertex: Any, k: int, follows: Any, kinds: Any, cursor: Any) -> dispatch.Answer:
     require_count(k, "--top", most=np.inf)
-    follows, kinds = asking.as_kinds(follows), asking.as_kinds(kinds)
-    places = [_place(each) for each in (cursor if asking.several(cursor) else [cursor])]
+    follows, kinds = dispatch.as_kinds(follows), dispatch.as_kinds(kinds)
+    places = [_place(each) for each in (cursor if dispatch.several(cursor) else [cursor])]
     named = (follows or ()) + (kinds or ())
-    return asking.ask(graph, partial(_answer, int(k), follows, kinds), [asking.texts(vertex)], named, places)
+    return dispatch.ask(graph, partial(_answer, int(k), follows, kinds), [dispatch.texts(vertex)], named, places)
 
 
 class Post(NamedTuple):
@@ -123,7 +123,7 @@ class Page:
         return pa.table(columns | {"share": self.counts / index.samples})
 
     def to_pandas(self) -> Any:
-        return asking.to_pandas(self.to_arrow())
+        return dispatch.to_pandas(self.to_arrow())
 
     def _ends(self) -> np.ndarray:
         ends = self.index.ends.take(self.events, axis=0)

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 import pyarrow as pa
 
-from tide.events.ids import TEXT
+from tide.events.values.ids import TEXT
 from tide.graph.aggregate import Aggregate, Direction, id_order
 from tide.graph.pieces import Piece, stable_order
 from tide.graph.sampling import Held

@@ -11,14 +11,14 @@ import pyarrow as pa
 from tide.checks import require_count, require_direction
 from tide.graph.aggregate import Direction
 from tide.graph.attributes import Attributes
-from tide.graph.views import Graph
-from tide.queries import asking
+from tide.graph.views import View
+from tide.queries import dispatch
 from tide.queries.index import Index, Kinds
 from tide.queries.walk import Walker
 
 
 def neighbors(
-    graph: Graph,
+    graph: View,
     vertex: Any,
     hops: int = 1,
     *,
@@ -40,13 +40,15 @@ def neighbors(
     return find_neighbors(graph, vertex, hops, direction, kinds, shared_with).frame()
 
 
-def find_neighbors(graph: Graph, vertex: Any, hops: int, direction: Any, kinds: Any, shared_with: Any) -> asking.Answer:
-    asking.require_graph(graph, "neighbors")
+def find_neighbors(
+    graph: View, vertex: Any, hops: int, direction: Any, kinds: Any, shared_with: Any
+) -> dispatch.Answer:
+    dispatch.require_graph(graph, "neighbors")
     require_count(hops, "--hops", most=np.inf)
     require_direction(direction)
-    kinds = asking.as_kinds(kinds)
-    vertices = [asking.texts(vertex)] + ([] if shared_with is None else [asking.texts(shared_with)])
-    return asking.ask(graph, partial(_answer, hops, direction, kinds, graph.attributes), vertices, kinds)
+    kinds = dispatch.as_kinds(kinds)
+    vertices = [dispatch.texts(vertex)] + ([] if shared_with is None else [dispatch.texts(shared_with)])
+    return dispatch.ask(graph, partial(_answer, hops, direction, kinds, graph.attributes), vertices, kinds)
 
 
 def _answer(
@@ -59,7 +61,7 @@ def _answer(
     columns = {name: index.ids.take(own.repeat(sizes)) for name, own in zip(("vertex", "other"), starts, strict=False)}
     columns["neighbor"] = index.ids.take(codes)
     columns |= dict(zip(("hops", "other_hops"), distances, strict=False))
-    return asking.with_attributes(pa.table(columns | {"share": counts / index.samples}), "neighbor", attributes)
+    return dispatch.with_attributes(pa.table(columns | {"share": counts / index.samples}), "neighbor", attributes)
 
 
 def _sorted(index: Index, found: np.ndarray) -> np.ndarray:

@@ -11,8 +11,8 @@ import pyarrow as pa
 from tide.checks import require_direction
 from tide.errors import InputError
 from tide.graph.aggregate import Direction
-from tide.graph.views import Graph
-from tide.queries import asking
+from tide.graph.views import View
+from tide.queries import dispatch
 from tide.queries.index import Index, Kinds
 from tide.queries.walk import Walker
 
@@ -20,7 +20,7 @@ _NO_WAY = np.empty(0, np.uint32)
 
 
 def path(
-    graph: Graph,
+    graph: View,
     source: Any,
     target: Any = None,
     *,
@@ -45,14 +45,14 @@ def path(
     return find_paths(graph, source, target, direction, kinds, examples).frame()
 
 
-def find_paths(graph: Graph, source: Any, target: Any, direction: Any, kinds: Any, examples: bool) -> asking.Answer:
-    asking.require_graph(graph, "path")
+def find_paths(graph: View, source: Any, target: Any, direction: Any, kinds: Any, examples: bool) -> dispatch.Answer:
+    dispatch.require_graph(graph, "path")
     require_direction(direction)
     if target is None and not hasattr(source, "columns"):
         raise InputError("path needs a source and a target, or a table of such pairs.")
-    ends = asking.table_columns(source, 2) if target is None else [asking.texts(source), asking.texts(target)]
-    kinds = asking.as_kinds(kinds)
-    return asking.ask(graph, partial(_answer, direction, kinds, examples), ends, kinds)
+    ends = dispatch.table_columns(source, 2) if target is None else [dispatch.texts(source), dispatch.texts(target)]
+    kinds = dispatch.as_kinds(kinds)
+    return dispatch.ask(graph, partial(_answer, direction, kinds, examples), ends, kinds)
 
 
 def _answer(

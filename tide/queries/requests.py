@@ -16,14 +16,14 @@ import numpy as np
 import pyarrow as pa
 
 from tide.engines import Engine, Parts
-from tide.events.ids import TEXT
 from tide.events.table import Traits
+from tide.events.values.ids import TEXT
 from tide.graph.aggregate import Aggregate
 from tide.graph.log import Log
 from tide.graph.pieces import Piece
 from tide.graph.sampling import Sampling
 from tide.graph.vertices import NOBODY, Vertices
-from tide.graph.views import Graph
+from tide.graph.views import View
 from tide.queries.index import SIDES, Index
 
 # From an index, the codes of the vertices that the questions are about, and their other columns, to the answers.
@@ -97,7 +97,7 @@ class _Rounds:
 
 
 def answer_by_requests(
-    graph: Graph, answering: Answering, vertices: list[list[str]], more: list[list[Any]]
+    graph: View, answering: Answering, vertices: list[list[str]], more: list[list[Any]]
 ) -> tuple[Parts[pa.Table], pa.Schema]:
     """The answers, in the order of the questions, and their schema."""
     rounds, logs = _Rounds(answering, graph.sampling, graph.moments, graph.traits), graph.logs

@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from tide.analysis.scores import Scores
+from tide.analysis.scores import ScoreTables
 from tide.errors import InputError
 from tide.graph.views import View
 from tide.models import Clock, Decay, Window
 from tide.report.excerpts import arrivals, last_tops, ties_among
 from tide.report.wording import display_names, shown
-from tide.studies.places import scorers
+from tide.trends.places import scorers
 
 TOP = 100  # rows of each time that are read
 LISTED = 10  # rows of each table on the page
@@ -91,7 +91,7 @@ class Digest:
     @classmethod
     def of(
         cls,
-        results: Mapping[str, Mapping[str, Scores]],
+        results: Mapping[str, Mapping[str, ScoreTables]],
         health: Mapping[str, Any] | None = None,
         *,
         source: str = "",
@@ -181,7 +181,7 @@ class Digest:
 Heads = dict[str, dict[int, pa.Table]]  # by algorithm, then by time
 
 
-def _heads(results: Mapping[str, Scores], times: int) -> Heads:
+def _heads(results: Mapping[str, ScoreTables], times: int) -> Heads:
     """The first rows of the last few times, for each algorithm that ranks vertices."""
     names = [name for name, scores in results.items() if scores.schema is not None and name not in STRUCTURAL]
     return {name: last_tops(results[name], TOP, times) for name in sorted(names, key=_RELATIVE.__contains__)}
@@ -192,7 +192,7 @@ def _ranking(table: pa.Table) -> Ranking:
     return {shown(vertex): float(f"{mean:.7g}") for vertex, mean in rows}
 
 
-def _moments(view: View, results: Mapping[str, Scores], heads: Heads) -> list[Moment]:
+def _moments(view: View, results: Mapping[str, ScoreTables], heads: Heads) -> list[Moment]:
     clock, census = view.clock, view.census
     measures: dict[int, dict[str, list[float]]] = {time: {} for time in _kept(list(view.moments), clock)}
     for measure in (measure for scores in results.values() for measure in scores.measures):
@@ -208,7 +208,7 @@ def _moments(view: View, results: Mapping[str, Scores], heads: Heads) -> list[Mo
     return moments
 
 
-def _front(views: dict[str, View], results: Mapping[str, Mapping[str, Scores]], heads: dict[str, Heads]) -> Front:
+def _front(views: dict[str, View], results: Mapping[str, Mapping[str, ScoreTables]], heads: dict[str, Heads]) -> Front:
     # A model whose graph stood still ends earlier than the others, and its last table still holds.
     newest = {label: {name: found[max(found)] for name, found in heads[label].items() if found} for label in heads}
     label = next(iter(heads))

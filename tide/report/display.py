@@ -6,27 +6,20 @@ from typing import Any
 
 import pyarrow as pa
 
-from tide.analysis.scores import Scores
+from tide.analysis.results import head
+from tide.analysis.scores import ScoreTables
 from tide.events.summary import describe_events
 from tide.events.table import Op
-from tide.graph.stream import Events
-from tide.graph.views import Graph, View
+from tide.graph.stream import EventStream
+from tide.graph.views import View
 from tide.report.excerpts import edge_counts, last_tops
 from tide.report.markup import fill
 from tide.report.wording import measure_title, number, period, shown, title, when
-from tide.results.blocks import head
 
 _ROWS, _COLUMNS = 10, 16
 
 
-def describe(thing: Events | View | Scores) -> str:
-    """A few facts and the first rows, as HTML."""
-    if isinstance(thing, Scores):
-        return _scores(thing)
-    return _events(thing) if isinstance(thing, Events) else _view(thing)
-
-
-def _events(events: Events) -> str:
+def events_html(events: EventStream) -> str:
     found, traits = describe_events(events.table), events.traits
     kind = ["directed" if traits.directed else "undirected"] + ["weighted"] * traits.weighted
     heads = events.table.parts.flat_map(lambda table: [(len(table), head(table, _ROWS // 2))] * bool(len(table)))
@@ -42,14 +35,14 @@ def _events(events: Events) -> str:
     return _summary(heading, facts | _engine(events), rows, "The first rows.")
 
 
-def _view(view: View) -> str:
-    kind = "Graph" if isinstance(view, Graph) else f"History of {len(view.moments):,} times"
+def view_html(view: View) -> str:
+    kind = "Graph" if not view.is_history else f"History of {len(view.moments):,} times"
     (edges,) = edge_counts(view, view.moments[-1:])
     size = "Edges in the aggregate graph" if view.sampling.sampled else "Edges"
     return _summary(kind, _setting(view) | {size + " at the end" * (len(view.moments) > 1): f"{edges:,}"})
 
 
-def _scores(scores: Scores) -> str:
+def scores_html(scores: ScoreTables) -> str:
     view, last = scores.view, scores.view.moments[-1]
     facts = _setting(view)
     for measure in scores.measures:
@@ -75,7 +68,7 @@ def _setting(view: View) -> dict[str, str]:
     return {"Time": time.removeprefix("time "), "Model": view.sampling.description} | _engine(view)
 
 
-def _engine(thing: Events | View) -> dict[str, str]:
+def _engine(thing: EventStream | View) -> dict[str, str]:
     return {"Engine": "Spark"} if thing.engine.spark else {}
 
 

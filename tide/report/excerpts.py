@@ -10,24 +10,24 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tide.analysis.scores import Scores
+from tide.analysis.results import Ranked
+from tide.analysis.scores import ScoreTables
 from tide.engines import Parts
-from tide.events.ids import TEXT
+from tide.events.values.ids import TEXT
 from tide.graph.aggregate import Aggregate
 from tide.graph.log import Log
 from tide.graph.vertices import NOBODY, id_texts
 from tide.graph.views import View
 from tide.kernels.lanes import unpack
-from tide.results.blocks import Ranked
 
 
-def last_tops(scores: Scores, rows: int, times: int = 1) -> dict[int, pa.Table]:
+def last_tops(scores: ScoreTables, rows: int, times: int = 1) -> dict[int, pa.Table]:
     """The first rows of each of the last few times."""
     first = scores.view.moments[-times:][0]
     return _by_time(scores.ranked(rows).flat_map(lambda block: [block] if block.time >= first else []))
 
 
-def rows_about(scores: Scores, vertices: Any) -> dict[int, pa.Table]:
+def rows_about(scores: ScoreTables, vertices: Any) -> dict[int, pa.Table]:
     """The rows of some vertices at each time."""
     ids = id_texts(vertices)
 

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from tide.events.ids import TEXT
+from tide.events.values.ids import TEXT
 from tide.report.digest import TOP, Digest, Moment, Ranking
-from tide.studies.compare import missed
-from tide.studies.places import scorers
-from tide.studies.trends import changes
+from tide.trends.missed import missed
+from tide.trends.movers import changes
+from tide.trends.places import scorers
 
 NOTABLE = 25  # the top that models are compared on
 _MOVERS = 5

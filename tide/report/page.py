@@ -12,7 +12,7 @@ from os import PathLike
 from typing import Any
 
 from tide import __version__
-from tide.analysis.scores import Scores
+from tide.analysis.scores import ScoreTables
 from tide.errors import InputError
 from tide.files.writing import NO_READS, REPORT
 from tide.report.charts import Chart, measure_chart, rank_chart, spark
@@ -39,12 +39,14 @@ class Gauge:
     chart: Chart | None
 
 
-def write_report(path: str | PathLike, *results: Scores | Mapping[str, Scores], simulated: bool = False) -> None:
+def write_report(
+    path: str | PathLike, *results: ScoreTables | Mapping[str, ScoreTables], simulated: bool = False
+) -> None:
     """Write the page that `tide run` publishes, of any scores of one stream, such as those that `analyze` gives."""
-    by_model: dict[str, dict[str, Scores]] = {}
+    by_model: dict[str, dict[str, ScoreTables]] = {}
     for result in results:
         for scores in result.values() if isinstance(result, Mapping) else [result]:
-            if not isinstance(scores, Scores):
+            if not isinstance(scores, ScoreTables):
                 raise InputError(f"A report is made of scores, as from tide.katz, not {type(scores).__name__}.")
             if by_model.setdefault(scores.view.model.label, {}).setdefault(scores.name, scores) is not scores:
                 raise InputError(f"A report takes {scores.name} under {scores.view.model.label} just once.")

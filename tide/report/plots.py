@@ -9,27 +9,25 @@ from datetime import UTC, datetime
 from typing import Any
 
 import altair as alt
-import numpy as np
 import pyarrow as pa
 
-from tide.analysis.scores import Scores
+from tide.analysis.scores import ScoreTables
+from tide.charting import BLUE, WIDTH, Rows, chart_of, script_safe
 from tide.checks import require_count
 from tide.errors import InputError
 from tide.graph.vertices import id_texts
-from tide.graph.views import History, View
-from tide.models import Clock, Decay
+from tide.graph.views import View
+from tide.models import Clock
 from tide.report.digest import STRUCTURAL
 from tide.report.excerpts import arrivals, edge_counts, last_tops, rows_about
 from tide.report.wording import display_names, measure_title, shown, title, when
 
-Rows = list[dict[str, Any]]
-_WIDTH, _BLUE = 560, "#1f63c6"
 _MOST_SIZES = 200  # times at which a history's graph is measured
 _ERROR = "simulation error (95%)"
 
 
 def plot_scores(
-    scores: Scores, *, top: int | None = None, vertices: Any = None, y: str = "mean", measure: Any = None
+    scores: ScoreTables, *, top: int | None = None, vertices: Any = None, y: str = "mean", measure: Any = None
 ) -> Any:
     """The `top` vertices of the last time, or the given `vertices`: bars for a graph, and lines for a history.
 
@@ -57,57 +55,33 @@ def plot_scores(
     return (_lines if over_time else _bars)(scores, rows, list(labels.values()), y)
 
 
-def plot_history(history: History) -> Any:
+def plot_history(history: View) -> Any:
     """The events in each batch, and the edges in the graph."""
     clock, times = history.clock, history.moments
     some = times[:: -math.ceil(len(times) / _MOST_SIZES)][::-1]
 
     def counts(name: str, times: Sequence[int], values: list[int]) -> Any:
-        chart = _chart([{"time": _x(clock, time), "count": n} for time, n in zip(times, values, strict=True)])
+        chart = chart_of([{"time": _x(clock, time), "count": n} for time, n in zip(times, values, strict=True)])
         return chart.encode(_across(clock), alt.Y("count:Q", title=None)).properties(height=130, title=_panel(name))
 
-    thickness = min(8, max(1, 0.7 * _WIDTH * int(clock.every.span) / (times[-1] - times[0] or 1)))
-    events = counts(measure_title("arrivals"), times, arrivals(history, times)).mark_bar(size=thickness, color=_BLUE)
+    thickness = min(8, max(1, 0.7 * WIDTH * int(clock.every.span) / (times[-1] - times[0] or 1)))
+    events = counts(measure_title("arrivals"), times, arrivals(history, times)).mark_bar(size=thickness, color=BLUE)
     size = measure_title("edges") if history.sampling.sampled else "Edges in the graph"
-    edges = counts(size, some, edge_counts(history, some)).mark_line(color=_BLUE, point=len(some) < 3)
+    edges = counts(size, some, edge_counts(history, some)).mark_line(color=BLUE, point=len(some) < 3)
     return alt.vconcat(events, edges, title=_heading("History", history)).resolve_scale(x="shared")
 
 
-def plot_decay(decay: Decay, *, every: Any = None, batches: int | None = None) -> Any:
-    """An event's chance by its age, up to `batches` or until it is below 1%. With `every`, ages are lengths of time."""
-    life = decay.half_life
-    clock = Clock.of(every if every is not None else f"1{life.unit}" if life else 1)
-    decay.check(clock)
-    batches = decay.age_below(0.01, clock) or 100 if batches is None else batches
-    require_count(batches, "batches")
-    # Without a batch length, a half-life is a smooth curve.
-    ages = np.linspace(0, batches, 201)
-    ages = ages if life and every is None else np.unique(ages.astype(np.int64))
-    pairs = zip((ages * float(clock.every.amount)).tolist(), decay.chance(ages, clock).tolist(), strict=True)
-    unit = clock.every.unit or ("batches" if every is None and not life else "steps")
-    chart = _chart([{"age": age, "chance": chance} for age, chance in pairs])
-    return (
-        chart.mark_line(color=_BLUE, point=alt.OverlayMarkDef(color=_BLUE) if len(ages) < 40 else False)
-        .encode(
-            alt.X("age:Q", title=f"age ({unit})"),
-            alt.Y("chance:Q", title="chance of being in a sample", scale=alt.Scale(domain=[0, 1])),
-            tooltip=["age:Q", alt.Tooltip("chance:Q", format=".3~g")],
-        )
-        .properties(height=200, title=alt.Title(_text(decay.label.capitalize()), anchor="start"))
-    )
-
-
-def _bars(scores: Scores, rows: Rows, order: list[str], y: str) -> Any:
-    chart = _chart(rows).encode(alt.Y("vertex:N", sort=order, title=None))
+def _bars(scores: ScoreTables, rows: Rows, order: list[str], y: str) -> Any:
+    chart = chart_of(rows).encode(alt.Y("vertex:N", sort=order, title=None))
     layers = _whiskered(chart, _uncertain(rows), "score", _tooltip("vertex:N", "rank:Q"))
     return alt.layer(*layers, title=_heading(title(scores.name), scores.view, "Lines" * _uncertain(rows)))
 
 
-def _lines(scores: Scores, rows: Rows, order: list[str], y: str) -> Any:
+def _lines(scores: ScoreTables, rows: Rows, order: list[str], y: str) -> Any:
     view = scores.view
     scale = alt.Scale(domain=order, scheme="tableau10" if len(order) <= 10 else "tableau20")
     color = alt.Color("vertex:N", scale=scale, legend=alt.Legend(title=None, symbolOpacity=1))
-    chart = _chart(rows).encode(_across(view.clock), color).properties(height=280)
+    chart = chart_of(rows).encode(_across(view.clock), color).properties(height=280)
     if y == "rank":
         axis = alt.Axis(values=[step * 10**power for power in range(9) for step in (1, 2, 5)])
         ranks = alt.Y("rank:Q", axis=axis, scale=alt.Scale(type="log", reverse=True, domainMin=1, nice=False))
@@ -117,7 +91,7 @@ def _lines(scores: Scores, rows: Rows, order: list[str], y: str) -> Any:
     return alt.layer(*layers, title=_heading(title(scores.name), view, "Bands" * (len(layers) > 1)))
 
 
-def _measures(scores: Scores, wanted: Sequence[str] | None) -> Any:
+def _measures(scores: ScoreTables, wanted: Sequence[str] | None) -> Any:
     view, known = scores.view, list(dict.fromkeys(measure.measure for measure in scores.measures))
     names = [name for name in known if "." in name] if wanted is None else []
     for name in wanted or ():
@@ -128,9 +102,9 @@ def _measures(scores: Scores, wanted: Sequence[str] | None) -> Any:
     for name in names:
         found = sorted(measure for measure in scores.measures if measure.measure == name)
         rows = [measure._asdict() | {"time": _x(view.clock, measure.time)} for measure in found]
-        chart = _chart(rows)
+        chart = chart_of(rows)
         if over_time:
-            chart = chart.encode(_across(view.clock), color=alt.value(_BLUE)).properties(height=130)
+            chart = chart.encode(_across(view.clock), color=alt.value(BLUE)).properties(height=130)
         layers = (_banded if over_time else _whiskered)(chart, _uncertain(rows), None, _tooltip())
         panels.append(alt.layer(*layers, title=_panel(measure_title(name))))
         marks = marks or ("Bands" if over_time else "Lines") * _uncertain(rows)
@@ -148,18 +122,8 @@ def _banded(chart: Any, uncertain: bool, axis: str | None, tooltip: list[Any]) -
 
 
 def _whiskered(chart: Any, uncertain: bool, axis: str | None, tooltip: list[Any]) -> list[Any]:
-    bars = chart.mark_bar(color=_BLUE, opacity=0.6).encode(alt.X("mean:Q", title=axis), tooltip=tooltip)
+    bars = chart.mark_bar(color=BLUE, opacity=0.6).encode(alt.X("mean:Q", title=axis), tooltip=tooltip)
     return [bars] + [chart.mark_rule(size=2).encode(alt.X("low:Q", title=axis), x2="high:Q")] * uncertain
-
-
-def _chart(rows: Rows) -> Any:
-    """Plain values, which have no limit on their rows. JSON has no NaN."""
-    known = [{key: value for key, value in row.items() if not _undefined(value)} for row in rows]
-    return alt.Chart({"values": known}, width=_WIDTH)
-
-
-def _undefined(value: Any) -> bool:
-    return isinstance(value, float) and not math.isfinite(value)
 
 
 def _tooltip(*fields: str) -> list[Any]:
@@ -172,12 +136,15 @@ def _heading(text: str, view: View, marks: str = "") -> Any:
     extra = [f"{marks} show {_ERROR}."] * bool(marks)
     extra += ["The last batch is incomplete."] * (not view.census.complete(clock, last))
     return alt.Title(
-        _text(text), subtitle=list(map(_text, notes + [" ".join(extra)] * bool(extra))), anchor="start", offset=12
+        script_safe(text),
+        subtitle=list(map(script_safe, notes + [" ".join(extra)] * bool(extra))),
+        anchor="start",
+        offset=12,
     )
 
 
 def _panel(text: str) -> Any:
-    return alt.Title(_text(text), anchor="start", frame="group", fontSize=12, fontWeight="normal")
+    return alt.Title(script_safe(text), anchor="start", frame="group", fontSize=12, fontWeight="normal")
 
 
 def _x(clock: Clock, time: int) -> float:
@@ -197,9 +164,4 @@ def _labels(ids: list[str], table: pa.Table) -> dict[str, str]:
     known = display_names(table)
     names = {i: known.get(shown(i), shown(i)) for i in ids}
     uses = Counter(names.values())
-    return {i: _text(name if uses[name] == 1 else f"{name} ({shown(i)})") for i, name in names.items()}
-
-
-def _text(text: str) -> str:
-    """Altair puts its data in a script element unescaped, so an invisible joiner keeps `</script>` from ending that."""
-    return text.replace("<", "<\N{WORD JOINER}")
+    return {i: script_safe(name if uses[name] == 1 else f"{name} ({shown(i)})") for i, name in names.items()}

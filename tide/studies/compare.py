@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from html import escape
 from inspect import isclass
@@ -12,22 +11,20 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tide.algorithms.catalog import resolve
-from tide.analysis.running import run_one
-from tide.analysis.scores import Scores
+from tide.api.events import Events
+from tide.api.graphs import Graph
+from tide.api.scores import Scores, run_one
+from tide.catalog.names import resolve
 from tide.checks import require_count
 from tide.errors import InputError
-from tide.graph.stream import Events
-from tide.graph.views import Graph
 from tide.models import Decay, Snapshot, Window
 from tide.models.decay import HORIZON_CHANCE
-from tide.results.blocks import head
-from tide.studies.places import rows_of, scorers, where_held
+from tide.trends.missed import MISSED, leaders_of, ranks_of, with_misses
+from tide.trends.places import where_held
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_MISSED = {"window": "dormant", "snapshot": "rising_star"}
 _LONGEST_LIFE = 1 << 20  # batches
 
 
@@ -58,7 +55,7 @@ class Comparison:
         return self.table.to_pandas()
 
     def __repr__(self) -> str:
-        dormant, stars = (pc.sum(self.table[name], min_count=0).as_py() for name in _MISSED.values())
+        dormant, stars = (pc.sum(self.table[name], min_count=0).as_py() for name in MISSED.values())
         return (
             f"Of the top {len(self.table):,} by {self.name} under {self.decay.label} at {self.time}, "
             f"{self.window.label} misses {dormant:,} (dormant) and the snapshot misses {stars:,} (rising stars)."
@@ -102,42 +99,16 @@ def compare(
     window.check(graph.clock)
     scores = _analysed(graph, algorithm, options)
     ascending = scores.algorithm.ascending
-    leaders = _leaders(scores.to_arrow(top), top, ascending)
+    leaders = leaders_of(scores.to_arrow(top), top, ascending)
 
     def ranks(model: Window | Snapshot) -> pa.ChunkedArray:
         other = replace(graph, sampling=replace(graph.sampling, model=model, sets=1))
         scores = _analysed(other, algorithm, options)
-        return where_held(scores, graph.moments, lambda table: _ranks(table, leaders, ascending))
+        return where_held(scores, graph.moments, lambda table: ranks_of(table, leaders, ascending))
 
-    table = _flagged(leaders, {"window": ranks(window), "snapshot": ranks(Snapshot())}, top)
+    table = with_misses(leaders, {"window": ranks(window), "snapshot": ranks(Snapshot())}, top)
     table = events.attributes.joined(table) if events.attributes else table
     return Comparison(scores.name, decay, window, graph.time, table)
-
-
-def missed(decayed: pa.Table, others: Mapping[str, pa.Table], top: int = 100, *, ascending: bool = False) -> pa.Table:
-    """The `top` of one table, with their ranks in `others`, which are named `window` or `snapshot`.
-
-    Tables have `vertex, mean` in rank order, and may be cut to `top` rows or more. The result has `vertex, mean,
-    rank`; `window_rank` and `dormant`; and `snapshot_rank` and `rising_star`. Equal scores share a rank, so nobody
-    is missed by a tie. A rank is null for a vertex that has no score in that table.
-    """
-    leaders = _leaders(decayed, top, ascending)
-    return _flagged(leaders, {name: _ranks(table, leaders, ascending) for name, table in others.items()}, top)
-
-
-def _leaders(table: pa.Table, top: int, ascending: bool) -> pa.Table:
-    return head(scorers(table, ascending), top)
-
-
-def _ranks(table: pa.Table, leaders: pa.Table, ascending: bool) -> pa.ChunkedArray:
-    return rows_of(scorers(table, ascending), leaders["vertex"])["rank"]
-
-
-def _flagged(leaders: pa.Table, ranks: Mapping[str, pa.ChunkedArray], top: int) -> pa.Table:
-    for name, rank in ranks.items():
-        leaders = leaders.append_column(f"{name}_rank", rank)
-        leaders = leaders.append_column(_MISSED[name], pc.greater(rank, top).fill_null(True))
-    return leaders
 
 
 def _analysed(graph: Graph, algorithm: Any, options: dict[str, Any]) -> Scores:

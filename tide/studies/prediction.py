@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tide.algorithms.expected_degree import expected_totals
 from tide.engines import Parts
 from tide.engines.threads import in_threads, stop_if_abandoned
+from tide.graph.expected import expected_totals
 from tide.graph.log import Log
 from tide.graph.pieces import Piece
 from tide.graph.sampling import Sampling

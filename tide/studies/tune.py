@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
+from tide.api.events import Events
 from tide.checks import require_count, require_direction
 from tide.errors import InputError
-from tide.events.ids import TEXT
-from tide.graph.stream import Events
+from tide.events.values.ids import TEXT
 from tide.models import Clock, Decay, Model, Snapshot, Window
 from tide.studies.prediction import Trial
 

@@ -1,1 +1,0 @@
-"""Stepping a vertex program until it settles: in one task, on several cores, or in supersteps over blocks."""

@@ -1,0 +1,1 @@
+"""The objects that users hold. Their methods are shorthands for the packages below."""

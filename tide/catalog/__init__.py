@@ -1,0 +1,1 @@
+"""Algorithms by name, with their options, and the functions that take them in that form."""

@@ -1,0 +1,1 @@
+"""The engine on Spark. No other package but `tide.files.hadoop` imports PySpark."""

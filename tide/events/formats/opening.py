@@ -1,0 +1,189 @@
+"""From a file to blocks. Its first bytes say what it is, whatever its name."""
+
+from __future__ import annotations
+
+import codecs
+import re
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain, islice, repeat, takewhile
+from typing import Any
+
+import pyarrow as pa
+
+from tide.errors import InputError
+from tide.events.files import File
+from tide.events.formats.delimited import DelimitedBlock, last_row_end
+from tide.events.formats.dialect import MOST_COLUMNS, Dialect, sniff
+from tide.events.formats.jsonlines import JsonBlock
+from tide.events.formats.lines import BOM, LONGEST, chunks, is_utf8, last_line_end, with_line_feeds
+from tide.events.formats.typed import ArrowBlock, tops
+from tide.events.rows import BLOCK_ROWS, PREVIEW_ROWS, Chunk
+
+MAGIC = 32  # bytes, from which a file's format is judged
+HEAD = 1 << 16  # bytes, from which its dialect is
+CHUNK = 1 << 21
+_CODECS = {rb"\x1f\x8b": "gzip", rb"BZh[1-9](1AY&SY|\x17rE8P)": "bz2", rb"\x28\xb5\x2f\xfd|[P-_]\*M\x18": "zstd"}
+_CODECS |= {rb'\x04"M\x18': "lz4"}
+_OTHERS = {rb"PK\x03\x04": "a zip archive or a workbook", rb"\xfd7zXZ": "xz", rb"\xd0\xcf\x11\xe0": "a workbook"}
+_OTHERS |= {
+    rb"(?s).{257}ustar": "a tar archive",
+    rb"Obj\x01": "Avro",
+    rb"%%MatrixMarket": "a matrix without times",
+    rb"SQLite format": "a database",
+}
+
+
+@dataclass(frozen=True)
+class Format:
+    """What is known of the files before they are opened. Executors get a copy."""
+
+    encoding: str = "utf-8"
+    delimiter: str | None = None
+    comments: str | None = None
+    width: int | None = None  # of rows under no header
+    wanted: Collection[str] | None = None  # columns; None is all
+    asked: Collection[str] = ()  # names that a header is likely to have
+    headed: bool = False  # whether there is a header, whatever its names
+    share: tuple[int, int] = (0, 1)  # of the row groups of a Parquet file: which to read, of how many
+
+    def blocks(self, file: File, preview: bool = False) -> Iterator[Chunk]:
+        """The blocks of a file. For a `preview` they are small."""
+        with reporting(file.path), _open(file) as raw:
+            magic = raw.read(MAGIC)
+            raw.seek(0)
+            if columnar := columnar_format(magic):
+                yield from self._columnar(file, raw, columnar, PREVIEW_ROWS if preview else BLOCK_ROWS)
+            else:
+                stream = pa.input_stream(raw, compression=compression(magic))
+                pieces = takewhile(len, map(stream.read, chain([HEAD, HEAD], repeat(CHUNK))))
+                yield from self.text_blocks(pieces, file.path, file.path)
+
+    def text_blocks(self, pieces: Iterable[bytes], label: str, file: str) -> Iterator[Chunk]:
+        """The blocks of a text, from its first byte."""
+        pieces = iter(pieces)
+        start = next(pieces, b"")
+        for pattern, what in _OTHERS.items():
+            if re.match(pattern, start):
+                raise InputError(
+                    f"{label} is {what}, which Tide does not read: unpack it, or save its events as CSV or Parquet."
+                )
+        pieces = with_line_feeds(self._as_utf8(chain([start], pieces)))
+        head = b""
+        for piece in pieces:
+            head += piece
+            if len(head) > LONGEST or b"\0" in head or (len(head) >= HEAD - 1 and _has_rows(head)):
+                break
+        head = head.removeprefix(BOM)
+        if len(head) <= LONGEST and not is_utf8(head.partition(b"\n")[0]):
+            raise InputError(f"{label} is not UTF-8 text. If it is text, give its --encoding, as in cp1252 or utf-16.")
+        if is_json(head):
+            return json_blocks(chain([head], pieces), label, file, re.match(rb"\s*(\[\s*\{?|\{)[ \t\r]*\n", head))
+        dialect = self._dialect(head, label)
+        body = b"".join(head.split(b"\n", dialect.skip)[dialect.skip :])
+        return delimited_blocks(chain([body], pieces), label, file, dialect, dialect.skip + 1)
+
+    def _dialect(self, head: bytes, label: str) -> Dialect:
+        whole = head[: last_line_end(head)] if len(head) >= HEAD - 4 else head
+        top = whole.partition(b"\n")[0] if b'"' not in whole[:HEAD] else b""
+        if max(map(top.count, (b",", b";", b"\t", b"|"))) >= MOST_COLUMNS:
+            raise InputError(f"{label} has more than {MOST_COLUMNS:,} columns, which is the limit.")
+        return sniff(whole.decode(errors="replace"), self.asked, self.delimiter, self.comments, self.width, self.headed)
+
+    def _as_utf8(self, pieces: Iterator[bytes]) -> Iterator[bytes]:
+        if codecs.lookup(self.encoding).name in ("utf-8", "utf-8-sig"):
+            return pieces
+        return (text.encode() for text in codecs.iterdecode(pieces, self.encoding))
+
+    def _columnar(self, file: File, raw: pa.NativeFile, kind: str, size: int) -> Iterator[Chunk]:
+        first = 1
+        if kind == "parquet":
+            from pyarrow import parquet
+
+            reader = parquet.ParquetFile(raw, coerce_int96_timestamp_unit="us")
+            schema, instants = reader.schema_arrow, {c.path for c in reader.schema if c.physical_type == "INT96"}
+            low, high = (reader.num_row_groups * (self.share[0] + end) // self.share[1] for end in (0, 1))
+            first += sum(reader.metadata.row_group(group).num_rows for group in range(low))
+            batches = reader.iter_batches(size, range(low, high), tops(schema.names, self.wanted)) if low < high else ()
+        elif kind == "orc":
+            from pyarrow import orc
+
+            reader = orc.ORCFile(raw)
+            schema, instants = reader.schema, set()
+            batches = (reader.read_stripe(i, tops(schema.names, self.wanted)) for i in range(reader.nstripes))
+        else:
+            reader = pa.ipc.open_file(raw)
+            schema, instants = reader.schema, set()
+            batches = map(reader.get_batch, range(reader.num_record_batches))
+        for table in (pa.Table.from_batches([batch]) for batch in batches):
+            for name in instants.intersection(table.column_names):  # Spark's own times are in UTC, and do not say so
+                table = table.set_column(
+                    table.column_names.index(name), name, table[name].cast(pa.timestamp("us", "UTC"))
+                )
+            table.validate(full=True)
+            for start in range(0, len(table), size):
+                yield ArrowBlock(file.path, table.slice(start, size), first + start, schema, file=file.path)
+            first += len(table)
+        if first == 1:
+            yield ArrowBlock(file.path, schema.empty_table(), file=file.path)
+
+
+def columnar_format(magic: bytes) -> str | None:
+    """Text can start with the same letters, but no control code comes after them."""
+    found = re.match(rb"(?s)(PAR1|ORC|ARROW1)(.*[\x00-\x08\x0e-\x1f]|\Z)", magic)
+    return found and {b"PAR1": "parquet", b"ORC": "orc", b"ARROW1": "arrow"}[found[1]]
+
+
+def compression(magic: bytes) -> str | None:
+    return next((codec for pattern, codec in _CODECS.items() if re.match(pattern, magic)), None)
+
+
+def is_json(head: bytes) -> bool:
+    """Whether it starts as JSON does, or most of its first lines do."""
+    lines = head[:HEAD].split(b"\n", 9)
+    records = sum(line.startswith(b'{"') for line in lines)
+    return 2 * records > len(lines) or bool(re.match(rb'\s*(\{\s*["}]|\[\s*(\{|\]\s*$))', head))
+
+
+def json_blocks(pieces: Iterable[bytes], label: str, file: str, spread_out: Any = False) -> Iterator[Chunk]:
+    """A document that is `spread_out` over lines is read as one line."""
+    if spread_out:
+        pieces = (piece.replace(b"\n", b" ") for piece in pieces)
+    for data, first in chunks(pieces, label, 1, last_line_end):
+        yield JsonBlock(label, data, first, None, file=file)
+
+
+def delimited_blocks(
+    pieces: Iterable[bytes], label: str, file: str, dialect: Dialect, first: int = 1
+) -> Iterator[Chunk]:
+    found = False
+    for data, line in chunks(pieces, label, first, partial(last_row_end, dialect=dialect)):
+        found = True
+        yield DelimitedBlock(label, data, line, None, dialect, file=file)
+    if not found and dialect.header:
+        yield DelimitedBlock(label, b"", first, None, dialect, file=file)
+
+
+def _has_rows(head: bytes) -> bool:
+    """Whether there is enough to judge by, below any long opening comment."""
+    rows = sum(1 for _ in islice(re.finditer(rb"\n[^#%\r\n]", head), 10))
+    return rows == 10 or (len(head) > CHUNK and b"\n" in head)
+
+
+def _open(file: File) -> pa.NativeFile:
+    return pa.OSFile(file.path) if file.content is None else pa.BufferReader(file.content)
+
+
+@contextmanager
+def reporting(label: str) -> Iterator[None]:
+    try:
+        yield
+    except UnicodeError as error:
+        raise InputError(f"{label} is not text in the --encoding that was given: {error}.") from None
+    except (OSError, pa.ArrowException) as error:
+        if isinstance(error, MemoryError):
+            raise
+        damaged = "" if getattr(error, "errno", None) else ", which may be cut off or damaged"
+        raise InputError(f"Cannot read {label}{damaged}: {' '.join(str(error).split())!a}") from None

@@ -1,0 +1,1 @@
+"""Arrow columns of cells, parsed as ids, times and numbers."""

@@ -1,0 +1,1 @@
+"""The main job: read, advance, analyse, stage, commit, publish."""

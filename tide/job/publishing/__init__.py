@@ -1,0 +1,1 @@
+"""The folder under `--out`: staging a run's tables and report, and moving them into place."""

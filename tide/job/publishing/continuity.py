@@ -1,0 +1,107 @@
+"""Whether a run has the history that the published times were built on.
+
+Each time's summary says how many events came before it. Where the run's input has fewer, it lacks some. That matters
+only as far back as a sample can still hold an event, and a row here and there is taken for a correction.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow.compute as pc
+
+from tide.errors import InputError
+from tide.graph.views import View
+from tide.job.publishing.published import Published
+
+_CORRECTED = 100  # a correction removes one event, or at most one in so many
+
+
+@dataclass(frozen=True)
+class Continuation:
+    """How a run fits among the published times.
+
+    It lacks `uncounted` events that are too old to matter. It must publish the `overtaken` times again although its
+    graphs stand still there, and the `unfounded` ones, after its own last, rest on events that have been removed.
+    """
+
+    uncounted: int = 0
+    overtaken: tuple[int, ...] = ()
+    unfounded: tuple[int, ...] = ()
+
+    def fitted(self, view: View) -> View:
+        """The view with the overtaken times, and counting on from the events that it lacks."""
+        missing, logs = self.uncounted, view.logs
+        if missing:
+            logs = logs.map(lambda log: replace(log, forgotten=log.forgotten + missing * log.counts_deletions))
+        return replace(view, logs=logs, moments=tuple(sorted({*view.moments, *self.overtaken})))
+
+
+def continuation(
+    folder: Published, views: Sequence[View], *, carries_on: bool, whole: bool, asked: bool
+) -> Continuation:
+    """Refuse views that lack history, unless replacing it has been `asked` for.
+
+    If they are a state's, it `carries_on` from what is published even where it replaces nothing. If they are `whole`,
+    they go up to the end of their input, so they also speak of the times after that.
+    """
+    paths, own = folder.times(), sorted({time for view in views for time in view.moments})
+    published = np.array(list(paths), np.int64)
+    if not len(published) or not (carries_on or folder.state or (own[0] <= published[-1] and published[0] <= own[-1])):
+        return Continuation()
+    overtaken = tuple(time for time in paths if own[0] < time < own[-1] and time not in set(own))
+
+    # The first of these times is the last that is out of reach, so what it lacks is of no account.
+    start = int(published.searchsorted(_reach(views, own[0]), "right"))
+    times = published[max(0, start - 1) : None if whole else published.searchsorted(own[-1], "right")]
+    if not len(times):
+        return Continuation()
+    rows = folder.summaries([paths[time] for time in times.tolist()], views[0].engine)
+    counts = {row["time"]: int(row["mean"]) for row in rows.filter(pc.field("measure") == "events").to_pylist()}
+    before = np.array([counts[time] for time in times.tolist()])
+    now = sum(views[0].logs.map(lambda log: log.count_before(times)).collect())
+    lacking = np.maximum.accumulate((before - now).clip(0))  # late events make earlier times seem to have gained
+    uncounted = int(lacking[0]) if start else 0
+    lost, had = np.diff(lacking, prepend=uncounted), np.diff(before, prepend=before[0] if start else 0).clip(0)
+
+    later = times > own[-1]
+    unfounded = tuple(times[later].tolist()) if lost[later].any() else ()
+    if not asked and (not _is_correction(lost, had) or (unfounded and folder.state)):
+        raise _refusal(folder, views, own, times, lost)
+    unfounded = () if folder.state else unfounded
+    return Continuation(uncounted if uncounted > 1 and not asked else 0, overtaken, unfounded)
+
+
+def _reach(views: Sequence[View], time: int) -> int:
+    return min(view.sampling.reach(time) for view in views)
+
+
+def _is_correction(lost: np.ndarray, had: np.ndarray) -> bool:
+    """Whether so few of the events between the published times are gone, and not the very first, that they were
+    taken out row by row. Deleting a file takes a stretch of time."""
+    if not lost.any():
+        return True
+    first = int(np.argmax((had > 0) | (lost > 0)))
+    few = (lost <= np.maximum(1, had // _CORRECTED)).all() and lost.sum() <= max(1, had.sum() // _CORRECTED)
+    return bool(few and lost[first] <= min(1, had[first] - 1))
+
+
+def _refusal(
+    folder: Published, views: Sequence[View], own: list[int], times: np.ndarray, lost: np.ndarray
+) -> InputError:
+    show, short = views[0].clock.show, times[lost > 0].tolist()
+    ways = []
+    if short[0] > own[-1]:
+        ways.append(f"To leave the later times as they are, give --to {show(own[-1])}.")
+    else:
+        ways.append("Put the missing input back, or give --out another folder.")
+        if safe := [time for time in own if _reach(views, time) >= short[-1]]:
+            ways.append(f"The input is enough for the times from --from {show(safe[0])}.")
+    batches = f"the batches that end from {show(short[0])} to {show(short[-1])}"
+    return InputError(
+        f"The times in {folder.root} were built on {int(lost.sum()):,} events that this input lacks, in "
+        f"{batches if len(short) > 1 else f'the batch that ends at {show(short[0])}'}. {' '.join(ways)} "
+        "If those events were taken out on purpose, add --replace-history."
+    )

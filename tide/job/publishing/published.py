@@ -1,0 +1,145 @@
+"""What an output folder holds, and whether a run with some settings may add to it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+import pyarrow as pa
+
+from tide.analysis.algorithm import Algorithm
+from tide.engines import Engine, Parts
+from tide.errors import InputError
+from tide.files.base import Entry, Files, Named
+from tide.files.writing import START, is_report, not_ours
+from tide.models import Clock
+from tide.notices import notice
+from tide.report.digest import Digest
+from tide.state.records import Record, run_from
+from tide.state.settings import changed_options, differences
+
+PAGE, DIGEST, RUN = "report.html", "_report.json", "run.json"
+_TABLE_FILE = re.compile(r"(?:(-?\d{11,})|date=[\d-]+/(\d{8}T\d{6})Z(?:\.(\d{6}))?)\.parquet")
+_SUMMARY = pa.schema({"time": pa.int64(), "model": pa.string(), "measure": pa.string(), "mean": pa.float64()})
+_LITTER = re.compile(r"\..*\.crc|\.DS_Store|Thumbs\.db")  # which systems leave beside files, and nobody misses
+
+
+def file_name(table: str, clock: Clock, time: int) -> str:
+    """The path of a table's file inside the folder. Names sort as their times do, and have no colon, which HDFS
+    refuses."""
+    moment = clock.value(time)
+    if not isinstance(moment, datetime):
+        return f"{table}/{time:012d}.parquet"
+    fraction = f".{moment.microsecond:06d}" if moment.microsecond else ""
+    return f"{table}/date={moment.date()}/{moment.astimezone(UTC):%Y%m%dT%H%M%S}Z{fraction}.parquet"
+
+
+def _time_of(name: str) -> int | None:
+    """The time of a path inside a table's folder, or None if Tide gives no file that name."""
+    if not (found := _TABLE_FILE.fullmatch(name)):
+        return None
+    if found[1]:
+        return int(found[1])
+    since_1970 = datetime.fromisoformat(found[2]) - datetime(1970, 1, 1)
+    return since_1970 // timedelta(microseconds=1) + int(found[3] or 0)
+
+
+@dataclass(frozen=True)
+class Published:
+    """An output folder as a run finds it. `record` is its `run.json`, or None if nothing has been published there."""
+
+    files: Files
+    root: str
+    record: Record | None
+
+    @classmethod
+    def at(cls, files: Files, root: str) -> Published:
+        """Refuse a folder in which someone else's file has a name that Tide writes to."""
+        stored = files.read_json(f"{root}/{RUN}")
+        if stored is not None and not (isinstance(stored, dict) and "analyze" in stored.get("settings", ())):
+            raise not_ours(f"{root}/{RUN}")
+        if files.find(f"{root}/{PAGE}") and not is_report(files.read_start(f"{root}/{PAGE}", START)):
+            raise not_ours(f"{root}/{PAGE}", "a report")
+        if stored is None and files.find(f"{root}/{DIGEST}"):
+            raise not_ours(f"{root}/{DIGEST}")
+        return cls(files, root, stored and run_from(stored, f"{root}/{RUN}"))
+
+    @property
+    def analyze(self) -> Record:
+        """The settings of every algorithm that has a table here, by name."""
+        return self.record["settings"]["analyze"] if self.record else {}
+
+    @property
+    def tables(self) -> list[str]:
+        """The folders that are Tide's."""
+        return [name for name in (*self.analyze, "summary") if "/" not in name] if self.record else []
+
+    @property
+    def state(self) -> Record | None:
+        """The `name` and the last `commit` of the state that publishes here, if one is known to."""
+        return self.record["state"] if self.record else None
+
+    def times(self, table: str = "summary") -> dict[int, str]:
+        """The times that a table has, in order, with the paths of their files."""
+        found = ((_time_of(name), f"{table}/{name}") for name, _ in self._walk(f"{self.root}/{table}"))
+        return dict(sorted((time, path) for time, path in found if time is not None))
+
+    def read(self, paths: Sequence[str], engine: Engine) -> Parts[Named]:
+        """The tables in some of the folder's files."""
+        count = min(len(paths), engine.slots)
+        return self.files.read_tables(engine, self.root, [paths[i::count] for i in range(count)])
+
+    def summaries(self, paths: Sequence[str], engine: Engine) -> pa.Table:
+        """`time, model, measure, mean` of the summaries in some files, with times as the clock's integers."""
+        tables = self.read(paths, engine).map(lambda named: named[1].select(_SUMMARY.names).cast(_SUMMARY))
+        return pa.concat_tables([_SUMMARY.empty_table(), *tables.collect()])
+
+    def digest(self) -> Digest | None:
+        """What the page keeps of earlier runs, unless that is missing or damaged."""
+        try:
+            return Digest.from_json(self.files.read(f"{self.root}/{DIGEST}"))
+        except FileNotFoundError:
+            return None
+        except InputError:
+            notice(f"{self.root}/{DIGEST} cannot be read, so {PAGE} starts again from this run.")
+            return None
+
+    def changes(self, settings: Record, algorithms: Sequence[Algorithm]) -> list[str]:
+        """What keeps a run's tables from standing beside these, in words. Which algorithms run, and `keep`, do not."""
+        if self.record is None:
+            return []
+        free = {"analyze": None, "keep": None}
+        known = [algorithm for algorithm in algorithms if algorithm.name in self.analyze]
+        options = [change for one in known for change in changed_options(self.analyze[one.name], one)]
+        return differences(self.record["settings"] | free, settings | free) + options
+
+    def refuse_taken(self, tables: Sequence[str]) -> None:
+        """Refuse to start a table in a folder that is in use."""
+        for table in sorted(set(tables) - set(self.tables)):
+            if self.files.entries(f"{self.root}/{table}"):
+                raise InputError(f"{self.root}/{table} has files that Tide did not write: give --out another folder.")
+
+    def removable(self, tables: Sequence[str]) -> list[str]:
+        """Those of the tables that are there, unless removing one would take someone else's file with it."""
+        for table in tables:
+            for name, entry in self._walk(f"{self.root}/{table}"):
+                if _time_of(name) is None and not _LITTER.fullmatch(entry.name):
+                    raise not_ours(entry.path, "a table")
+        return [table for table in tables if self.files.entries(f"{self.root}/{table}")]
+
+    def extent(self) -> str:
+        """How much has been published, in words."""
+        assert self.record is not None
+        times, settings = list(self.times()), self.record["settings"]
+        clock = Clock.of(settings["every"], settings["timezone"])
+        span = f", from {clock.show(times[0])} to {clock.show(times[-1])}" if times else ""
+        return f"{len(times):,} published time{'s' * (len(times) != 1)} of {', '.join(self.tables)}{span}"
+
+    def _walk(self, folder: str, prefix: str = "") -> Iterator[tuple[str, Entry]]:
+        for entry in self.files.entries(folder):
+            if entry.is_folder:
+                yield from self._walk(entry.path, f"{prefix}{entry.name}/")
+            else:
+                yield prefix + entry.name, entry

@@ -1,0 +1,233 @@
+"""One run's report: its tables, `report.html` and `run.json`, staged together and then published."""
+
+from __future__ import annotations
+
+import json
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import Any
+
+from tide import __version__
+from tide.engines import engine_for
+from tide.errors import InputError
+from tide.events.table import Traits
+from tide.files.locating import locate
+from tide.graph.attributes import Attributes
+from tide.graph.sampling import Sampling
+from tide.graph.views import View
+from tide.job.options import JobOptions
+from tide.job.publishing.continuity import continuation
+from tide.job.publishing.output import Output
+from tide.job.publishing.published import DIGEST, PAGE, RUN, Published, file_name
+from tide.job.publishing.rescaling import UPGRADE, rescale
+from tide.job.publishing.tables import analysed, stage_summaries, stage_tables
+from tide.job.result import Result, Results, latest_of, one_table
+from tide.job.sources.source import Source
+from tide.models.clock import EARLIEST
+from tide.notices import inform, notice
+from tide.report.digest import TOP, Digest
+from tide.report.page import render
+from tide.report.spreadsheet import csv_target, write_csv
+from tide.state.manifest import Manifest
+from tide.state.records import Record, run_record
+from tide.state.settings import algorithm_settings, changed_options, graph_settings
+
+
+class Report:
+    """In order: `prepare`, then `fitted` and `stage` inside `staging`, then `publish` and `write_csv`. Only the last
+    two change what readers see. `before` is the last commit of the run's state, if it has one."""
+
+    def __init__(
+        self, job: JobOptions, samplings: Sequence[Sampling], source: Source, name: str, before: Manifest | None = None
+    ) -> None:
+        self.job, self.samplings, self.source, self.name, self.before = job, samplings, source, name, before
+        self.output = None if job.out is None else Output(*locate(job.out, source.spark, durable=job.state is not None))
+        self._csv = None if job.csv is None else csv_target(job.csv, source.reads)
+        self._began = time.time()
+        self._folder: Published | None = None  # unless the run starts it
+        self._displaced: list[str] = []  # tables
+        self._removed: list[str] = []  # files
+        self._ends_folder = False  # whether the times after this run's last are among those
+        if self.output:
+            self.output.files.require_folder(self.output.root, "--out")
+
+    def prepare(self, traits: Traits, attributes: Attributes | None) -> None:
+        """Choose the algorithms, and refuse a folder that has other settings."""
+        job, self.algorithms, self.attributes = self.job, self.job.algorithms(traits.weighted), attributes
+        self.settings: Record = graph_settings(self.samplings, traits, self.source.reading) | {
+            "analyze": {algorithm.name: algorithm_settings(algorithm) for algorithm in self.algorithms},
+            "keep": job.keep,
+            "attributes": attributes and [f"{field.name}: {field.type}" for field in attributes.table.schema],
+        }
+        if self.output is None:
+            return
+        self.output.publish(UPGRADE)
+        folder = Published.at(self.output.files, self.output.root)
+        folder.refuse_taken([*self.settings["analyze"], "summary"])
+        changes = folder.changes(self.settings, self.algorithms)
+        if changes and not job.overwrite:
+            rebuilt = "" if self.before is None else " A state publishes again only the batches within --lateness."
+            raise InputError(
+                f"{folder.root} was written with other settings: {'; '.join(changes)}. Give --out another folder, or "
+                f"add --overwrite, which deletes {folder.extent()}.{rebuilt}"
+            )
+        if changes or (job.overwrite and self.before is None):
+            self._displaced = folder.removable(folder.tables)
+        elif folder.record:
+            self._folder = folder
+
+    @property
+    def starts_folder(self) -> bool:
+        """Whether the output will have nothing but this run's tables."""
+        return self.output is not None and self._folder is None
+
+    @property
+    def shown(self) -> Record:
+        """What decides `Result.latest`, besides the graph."""
+        return {name: self.settings[name] for name in ("analyze", "keep", "attributes")} | {
+            "top": max(self.job.top, 10)
+        }
+
+    def shows_more_than(self, shown: Record) -> bool:
+        """Whether this run asks for something that the one which had `shown` did not give."""
+        stored = shown.get("analyze", {})
+        if any(one.name not in stored or changed_options(stored[one.name], one) for one in self.algorithms):
+            return True
+        return any(shown[name] != self.shown[name] for name in ("keep", "attributes", "top"))
+
+    @contextmanager
+    def staging(self) -> Iterator[None]:
+        """Leave nothing behind if the work inside fails."""
+        existed = self.output is None or self.output.files.find(self.output.root)
+        try:
+            yield
+        except BaseException:
+            with suppress(Exception):  # the first failure is the one to tell of
+                self.discard()
+                if self.output and not existed:
+                    self.output.files.prune(self.output.root)
+            raise
+
+    def fitted(self, views: list[View]) -> list[View]:
+        """The views as they must be to stand among the published times. Those that lack history are refused."""
+        folder, job = self._folder, self.job
+        if folder is None or not views:
+            return views
+        if not self._is_own(folder):
+            whole = self.before is None and job.at is None and job.end is None
+            fit = continuation(folder, views, carries_on=bool(self.before), whole=whole, asked=job.replace_history)
+            views, self._ends_folder = [fit.fitted(view) for view in views], bool(fit.unfounded)
+            self._removed += self._files(folder.tables, fit.unfounded)
+            if fit.unfounded:
+                notice(f"Later times rested on events that are gone, and are removed: {len(fit.unfounded):,}.")
+        dropped = [name for name in folder.analyze if name not in self.settings["analyze"]]
+        stale = self._files(dropped, sorted({time for view in views for time in view.moments}))
+        stale = [path for path in stale if folder.files.find(f"{folder.root}/{path}")]
+        if stale and self.before is None and not job.replace_history:
+            names = ", ".join(dict.fromkeys(path.partition("/")[0] for path in stale))
+            raise InputError(
+                f"{folder.root} also has {names} at these times, and a time is replaced as a whole. Add {names} to "
+                f"--analyze, or add --replace-history, which deletes {len(stale):,} of those files."
+            )
+        self._removed += stale
+        return views
+
+    def stage(self, views: Sequence[View], health: Record, extra: dict[str, float]) -> Result:
+        """Analyse the views, of which there are none if nothing is new. `extra` measures go in the summary."""
+        job = self.job
+        results: Results = {}
+        files: list[str] = []
+        rows = None if job.csv is not None else max(job.top, TOP)
+        for view in views:
+            inform(view.sampling.description)
+        if views and self.output:
+            folder = self.output.staging(self.name)
+            results, files = stage_tables(self.output.files, folder, views, self.algorithms, job.keep, rows)
+            files = sorted(files) + stage_summaries(self.output.files, folder, results, views[0].clock, extra)
+        elif views:
+            keep = min(filter(None, (job.keep, rows)), default=None)
+            results = analysed(views, self.algorithms, keep)
+        record = self.record(views, health)
+        if self.output:
+            if self._folder and self._folder.record and self._folder.record.get("textbook"):
+                rescale(
+                    self.output, self._folder, engine_for(self.source.spark), self.before.name if self.before else None
+                )
+            starts_table = self._folder is None or not self.settings["analyze"].keys() <= self._folder.analyze.keys()
+            self.output.seal(
+                self.name, files, self._pages(results, record), self._displaced, self._removed, starts_table
+            )
+        return Result(record, latest_of(results, self.shown["top"]), results)
+
+    def discard(self) -> None:
+        if self.output:
+            self.output.discard(self.name)
+
+    def publish(self) -> None:
+        if self.output:
+            self.output.publish(self.name)
+            self.output.sweep()
+
+    def write_csv(self, result: Result) -> None:
+        """Write `--csv`, if there is one. It comes last, so that it never has the rows of a run that failed."""
+        if self._csv and result.scores:
+            write_csv(one_table(result.scores), self._csv)
+
+    def record(self, views: Sequence[View], health: Record) -> Record:
+        clock, times = self.samplings[0].clock, sorted({time for view in views for time in view.moments})
+        record = {
+            "source": self.source.label,
+            "files": 0,
+            "rows": 0,
+            "late_rows": 0,
+            "skipped_rows": 0,
+            "newest_event": None,
+        }
+        if views:
+            census = views[0].census
+            newest = None if census.newest == EARLIEST else clock.show(census.newest)
+            record |= {"rows": int(census.counts.sum()), "newest_event": newest, "waiting_rows": census.waiting}
+        return (record | health) | {
+            "times_published": len(times) if self.output else 0,
+            "first_time": clock.show(times[0]) if times else None,
+            "last_time": clock.show(times[-1]) if times else None,
+            "started": datetime.fromtimestamp(self._began, UTC).isoformat(timespec="seconds"),
+            "seconds": round(time.time() - self._began, 2),
+        }
+
+    def _is_own(self, folder: Published) -> bool:
+        """Whether this run's state has built all that the folder has. A copy from before its last commit has not."""
+        if self.before is None or self.output is None:
+            return False
+        if folder.state is None:
+            return self.before.out == self.output.url
+        return folder.state["name"] == self.before.name and folder.state["commit"] <= self.before.number
+
+    def _files(self, tables: Sequence[str], times: Sequence[int]) -> list[str]:
+        return [file_name(table, self.samplings[0].clock, time) for time in times for table in reversed(tables)]
+
+    def _pages(self, results: Results, record: Record) -> dict[str, str]:
+        """`run.json` comes last, so that whoever sees it sees all of its run."""
+        pages, health = {}, {name: value for name, value in record.items() if name != "source"}
+        health["settings"] = {name: _brief(value) for name, value in self.settings.items() if value is not None}
+        digest = self._folder.digest() if self._folder else None
+        if results:
+            new = Digest.of(results, health, source=self.source.label, simulated=self.job.simulated)
+            digest = new.after(digest, ends=self._ends_folder)
+            if digest.front is not new.front:
+                inform(f"{PAGE} still shows {digest.clock.show(digest.front.time)}, the newest time in the folder.")
+        elif digest:
+            digest = replace(digest, health=health)
+        if digest:
+            pages = {DIGEST: digest.to_json(), PAGE: render(digest)}
+        folder, before = self._folder, self.before
+        settings = self.settings | {"analyze": (folder.analyze if folder else {}) | self.settings["analyze"]}
+        state = {"name": before.name, "commit": before.number + 1} if before else folder.state if folder else None
+        return pages | {RUN: json.dumps(run_record(__version__, settings, state, record), indent=2) + "\n"}
+
+
+def _brief(value: Any) -> Any:
+    return ", ".join(map(str, value)) if isinstance(value, list | dict) else value

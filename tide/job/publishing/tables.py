@@ -1,0 +1,179 @@
+"""Runs the algorithms and stages their tables: one file for each table and time, so that a time is whole or absent."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
+from functools import cache, partial
+from itertools import groupby
+from threading import Lock
+from zlib import crc32
+
+import pyarrow as pa
+
+from tide.analysis.algorithm import Algorithm
+from tide.analysis.results import Measure, Ranked, Rankings, summary_table
+from tide.api.scores import run_scores
+from tide.engines import LocalEngine, Parts
+from tide.engines.threads import cores, in_threads
+from tide.files.base import Files, Named
+from tide.files.local import LocalFiles
+from tide.files.parquet import from_parquet, to_parquet
+from tide.graph.views import View
+from tide.job.publishing.published import file_name
+from tide.job.result import Results, measures_of
+from tide.models import Clock
+
+_Placed = tuple[tuple[str, int, int], pa.Table]  # rows, with their file, their model's place and their first rank
+_EDGES_A_TASK = 8_000_000  # bounds the rows that one writing task holds
+
+
+def analysed(views: Sequence[View], algorithms: Sequence[Algorithm], keep: int | None) -> Results:
+    """The scores under each model. Their ids are text, so that a table's type does not depend on its rows."""
+    return {view.model.label: run_scores(view, algorithms, keep=keep, sink=Rankings.with_text_ids) for view in views}
+
+
+def stage_tables(
+    files: Files,
+    folder: str,
+    views: Sequence[View],
+    algorithms: Sequence[Algorithm],
+    keep: int | None,
+    rows: int | None,
+) -> tuple[Results, list[str]]:
+    """Analyse the views into a folder. Return scores that hold the first `rows` of each time, and the files' names."""
+    if not views[0].engine.spark:
+        return _streamed(files, folder, views, algorithms, keep, rows)
+    results = analysed(views, algorithms, keep)
+    names = list(files.write_tables(folder, _joined(results, views[0])))
+    return results if rows is None else _first_rows(results, rows), names
+
+
+def stage_summaries(files: Files, folder: str, results: Results, clock: Clock, extra: dict[str, float]) -> list[str]:
+    """Write the summary of each time, with the `extra` measures, and return the files' names."""
+    tables = []
+    for model, scores in results.items():
+        measures = measures_of(scores)
+        measures += [Measure.exact(t, *item) for t in {m.time for m in measures} for item in extra.items()]
+        tables.append(summary_table(measures, clock, model))
+    table, names, start = pa.concat_tables(tables).sort_by("time"), [], 0
+    for time, rows in groupby(table["time"].cast(pa.int64()).to_pylist()):
+        names.append(file_name("summary", clock, time))
+        count = len(list(rows))
+        files.write(f"{folder}/{names[-1]}", to_parquet(table.slice(start, count)))
+        start += count
+    return names
+
+
+def _streamed(
+    files: Files,
+    folder: str,
+    views: Sequence[View],
+    algorithms: Sequence[Algorithm],
+    keep: int | None,
+    rows: int | None,
+) -> tuple[Results, list[str]]:
+    """Write each table while the next is worked out. Those of several models are joined afterwards."""
+    alone, results = len(views) == 1, {}
+    drafts: dict[str, list[str]] = {}
+
+    def sink(view: View, number: int, rankings: Rankings) -> Rankings:
+        rankings = rankings.with_text_ids()
+        for ranked in rankings.by_time():
+            name = file_name(ranked.name, view.clock, ranked.time)
+            path = f"{folder}/{name}" if alone else f"{folder}/_models/{number}/{name}"
+            drafts.setdefault(name, []).append(path)
+            writer.write(path, ranked.labelled(view.clock, view.model.label))
+        return rankings if rows is None else rankings.top(rows)
+
+    with _Writer(files if alone else LocalFiles()) as writer:
+        for number, view in enumerate(views):
+            results[view.model.label] = run_scores(view, algorithms, keep=keep, sink=partial(sink, view, number))
+    if alone:
+        return results, list(drafts)
+    blanks = _blanks(results, views[0].clock)
+
+    def join(name: str) -> Named:
+        tables = [from_parquet(path, path) for path in drafts[name]]
+        for path in drafts[name]:
+            files.remove(path)
+        return _stacked(name, tables, blanks)
+
+    joined = LocalEngine().distribute(list(drafts)).map_parts(lambda _, names: in_threads(join, names))
+    return results, list(files.write_tables(folder, joined))
+
+
+class _Writer:
+    """Writes on threads of its own, with few tables waiting."""
+
+    def __init__(self, files: Files) -> None:
+        self._files, self._width, self._lock = files, cores(), Lock()
+        self._pool = ThreadPoolExecutor(self._width, thread_name_prefix="tide-writer")
+        self._pending: deque[Future[None]] = deque()
+
+    def __enter__(self) -> _Writer:
+        return self
+
+    def __exit__(self, failure: object, *_: object) -> None:
+        self._pool.shutdown(cancel_futures=failure is not None)
+        for future in self._pending if failure is None else ():
+            future.result()
+
+    def write(self, path: str, table: pa.Table) -> None:
+        with self._lock:
+            while len(self._pending) > self._width:
+                self._pending.popleft().result()
+            self._pending.append(self._pool.submit(lambda: self._files.write(path, to_parquet(table))))
+
+
+def _joined(results: Results, view: View) -> Parts[Named]:
+    """The files of all the tables, left on the executors. A file's rows may come from several blocks and models."""
+    clock, blanks = view.clock, _blanks(results, view.clock)
+    sizes = [m.mean for by in results.values() for one in by.values() for m in one.measures if m.measure == "edges"]
+    count = min(len(sizes), max(view.engine.slots, int(sum(sizes)) // _EDGES_A_TASK))
+
+    def address(model: str, names: list[str], block: Ranked) -> Iterator[tuple[int, _Placed]]:
+        if block.name in names:
+            name = file_name(block.name, clock, block.time)
+            order = name, models.index(model), block.first_rank
+            yield crc32(name.encode()) % count, (order, block.labelled(clock, model))
+
+    def join(_: int, blocks: Iterator[_Placed]) -> Iterator[Named]:
+        for name, group in groupby(sorted(blocks, key=lambda block: block[0]), lambda block: block[0][0]):
+            yield _stacked(name, [table for _, table in group], blanks)
+
+    models, sides = list(results), []
+    for model, scores in results.items():
+        for blocks in dict.fromkeys(one.tables for one in scores.values()):
+            names = [name for name, one in scores.items() if one.tables is blocks]
+            sides.append(blocks.flat_map(Rankings.by_time).flat_map(partial(address, model, names)).exchange(count))
+    return sides[0].beside(*sides[1:]).map_parts(join)
+
+
+def _first_rows(results: Results, rows: int) -> Results:
+    """Cut in one pass, so that the report does not read the whole tables again for each thing that it shows."""
+
+    @cache
+    def cut(tables: Parts[Rankings]) -> Parts[Rankings]:
+        return tables.map(lambda rankings: rankings.top(rows)).keep(description="the top of each table")
+
+    return {
+        model: {name: replace(one, tables=cut(one.tables)) for name, one in scores.items()}
+        for model, scores in results.items()
+    }
+
+
+def _blanks(results: Results, clock: Clock) -> dict[str, pa.Table]:
+    """For each algorithm, an empty table with the columns of every model, since readers take one file's for all."""
+    tables: dict[str, list[pa.Table]] = {}
+    for model, scores in results.items():
+        for name, one in scores.items():
+            if one.schema is not None:
+                tables.setdefault(name, []).append(Ranked(name, 0, one.schema.empty_table()).labelled(clock, model))
+    return {name: pa.concat_tables(found, promote_options="permissive") for name, found in tables.items()}
+
+
+def _stacked(name: str, tables: list[pa.Table], blanks: dict[str, pa.Table]) -> Named:
+    return name, pa.concat_tables([blanks[name.partition("/")[0]], *tables], promote_options="permissive")

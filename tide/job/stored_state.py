@@ -1,0 +1,279 @@
+"""The state of a job with `--state`, through one run."""
+
+from __future__ import annotations
+
+import time as wall
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+
+import pyarrow as pa
+
+from tide.api.events import Events
+from tide.api.graphs import History
+from tide.engines import Parts, engine_for
+from tide.errors import InputError, StateBusyError
+from tide.events.table import Traits
+from tide.files.locating import locate
+from tide.graph.log import Log, extend_logs
+from tide.graph.repeats import Deliveries
+from tide.graph.sampling import Sampling
+from tide.graph.timeline import Census, now, paced, surveyed
+from tide.graph.views import View, joint_traits
+from tide.job.flow import Advanced, RunState
+from tide.job.options import JobOptions
+from tide.job.publishing.output import Output
+from tide.job.publishing.reporting import Report
+from tide.job.result import Result
+from tide.job.schedule import Schedule
+from tide.job.sources.intake import Intake, from_memory, with_batch
+from tide.job.sources.kafka import from_kafka
+from tide.job.sources.landing import from_files
+from tide.job.sources.redelivery import new_rows
+from tide.job.sources.source import Source
+from tide.job.sources.spark_table import from_catalog, reread
+from tide.models.clock import EARLIEST, LATEST
+from tide.notices import notice
+from tide.state.consumed import load_consumed, save_consumed
+from tide.state.ledger import Ledger
+from tide.state.logs import load_logs, save_logs
+from tide.state.manifest import Manifest
+from tide.state.records import Record, pace_from, traits_record
+from tide.state.settings import differences, graph_settings, model_recipe
+from tide.state.warm_files import load_warm, save_warm
+
+
+class StoredState(RunState):
+    """`manifest` is the last commit. With `polling`, a run that finds nothing new leaves no record."""
+
+    def __init__(
+        self,
+        job: JobOptions,
+        samplings: list[Sampling],
+        source: Source,
+        batch_id: int | str | None = None,
+        polling: bool = False,
+    ) -> None:
+        """Open the state, and finish what the run before it left undone."""
+        super().__init__(job, samplings, source)
+        self.batch_id, self.polling, self.engine = batch_id, polling, engine_for(source.spark)
+        self.ledger = Ledger.at(job.state, source.spark)
+        latest = self.ledger.latest()
+        if latest.partitions:
+            self._refuse_changes(latest)
+        self.schedule = Schedule.of(samplings, job.start, job.end, job.lateness).from_state(latest)
+        with self.ledger.guard(latest.number):
+            self.ledger.verify(latest)
+            self._finish(latest)
+        self.manifest = self.ledger.fenced(latest)
+        if self.manifest is not latest:
+            self._finish(self.manifest)
+        self._attempt = self.ledger.attempt(self.manifest)  # the name of this run's folder
+        self._next = self.manifest  # what it will commit
+        self._logs: Parts[Log] | None = None  # once they have been advanced
+
+    def start_report(self) -> Report:
+        return Report(self.job, self.samplings, self.source, f"{self.manifest.name}-{self._attempt}", self.manifest)
+
+    @contextmanager
+    def attempt(self) -> Iterator[None]:
+        ledger = self.ledger
+        with ledger.guard(self.manifest.number):
+            existed = ledger.files.find(ledger.root)
+            try:
+                yield
+            except BaseException:
+                with suppress(Exception):  # the first failure is the one to tell of
+                    ledger.files.remove(f"{ledger.data}/{self._attempt}")
+                    for folder in () if existed else (ledger.data, ledger.root):
+                        ledger.files.prune(folder)
+                raise
+
+    def read(self) -> Intake:
+        source, job, ledger, before, schedule = self.source, self.job, self.ledger, self.manifest, self.schedule
+        seen = before.batch_ids if self.batch_id is None else with_batch(before.batch_ids, self.batch_id)
+        if self.batch_id is not None and seen == before.batch_ids:
+            notice(f"Batch {self.batch_id} has been read before, so it is ignored.")
+            return Intake()
+        table = source.name if source.kind == "table" else None
+        if before.partitions and table != before.table:
+            raise InputError(
+                f"This state reads {before.table or 'no table'}. A table is read by time range, so it must be the only "
+                "source that its state ever has."
+            )
+        if table:
+            intake = from_catalog(source, before, schedule)
+        elif source.kind == "kafka":
+            intake = from_kafka(source, before, job.skip_lost_offsets)
+        elif source.kind == "files":
+            consumed = load_consumed(ledger, before)
+            intake = from_files(source, consumed, before.reading, schedule.clock.calendar, job.mark_read)
+        elif self.batch_id is None or source.repeats == "once":
+            intake = from_memory(source, before, load_consumed(ledger, before), schedule.clock.calendar)
+        else:  # the caller's ids say what is new
+            intake = Intake.of(source.read(source.given, before.reading))
+        return intake if self.batch_id is None else intake.having(batch_ids=seen)
+
+    def idle_result(self, intake: Intake, report: Report) -> Result | None:
+        before = self.manifest
+        idle = self.polling and self._stands_still(intake) and not intake.progress and intake.consumed is None
+        if idle or (intake.table is None and not before.partitions):
+            return Result(report.record([], self._health(intake)), before.latest)
+        return None
+
+    def traits(self, intake: Intake) -> Traits:
+        stored = self.manifest.traits
+        if intake.table is None:
+            return Traits(**stored)
+        return joint_traits(Traits(**stored), intake.table.traits) if stored else intake.table.traits
+
+    def advance(self, intake: Intake, report: Report) -> Advanced:
+        before, wanted_from = self.manifest, self._wanted_from(report)
+        if self._stands_still(intake) and wanted_from == LATEST:
+            return Advanced([], self._health(intake), {})
+        traits = self.traits(intake)
+        logs, census = self._extended(intake, traits)
+        after, first, late = self.schedule.moved(before, logs, census)
+        if late:
+            notice(f"Late events enter at their true age: {late:,}.")
+        if first <= after.time and before.out and self.job.out is None:
+            where = before.out.removeprefix("file:")
+            raise InputError(f"This state publishes to {where}. Give --out, or its next batches would go unreported.")
+        views: list[View] = []
+        reported, first = {}, min(first, wanted_from)
+        for sampling in self.samplings:
+            sampling, label = self.schedule.waiting(sampling, after, census.now), sampling.model.label
+            if self.job.out is None and self.job.start is None:
+                times = [after.time] if first <= after.time else []
+            else:
+                times = self.schedule.times(sampling, logs, census, first, after)
+            reported[label] = sorted(t for t in {*times, *before.reported.get(label, [])} if t >= after.floor)
+            if times:
+                warm = load_warm(self.ledger, before.warm.get(label, {}), report.algorithms, self.engine, sampling.sets)
+                view = History(
+                    logs, census, sampling, tuple(times), traits, report.attributes, warm, plan=self.job.plan
+                )
+                views.append(view)
+        views = report.fitted(views)
+        self._logs = views[0].logs if views else logs
+        self._next = replace(
+            after,
+            settings=graph_settings(self.samplings, traits, self.source.reading),
+            models={sampling.model.label: model_recipe(sampling.model) for sampling in self.samplings},
+            traits=traits_record(traits),
+            reported=reported,
+            shown=report.shown if views else before.shown,
+            fed=int(wall.time()) if after.newest > before.newest else before.fed,
+        )
+        health = self._health(intake, int(census.counts.sum()) - before.held, late) | {"waiting_rows": census.waiting}
+        return Advanced(views, health, {"late": after.late})
+
+    def stage(self, intake: Intake, views: list[View], report: Report, result: Result) -> Result:
+        ledger, attempt, before = self.ledger, self._attempt, self.manifest
+        after, sizes = replace(self._next, **intake.progress), dict(before.sizes)
+        if self._logs is not None:
+            (sampling, *others), kept_from = self.samplings, self.schedule.kept_from(after.floor)
+            thinned = self._logs.map(lambda log: sampling.forget(log, kept_from, others=others, deleted=True))
+            partitions, log_sizes = save_logs(ledger, attempt, thinned, before)
+            warm, warm_sizes = save_warm(ledger, attempt, views, report.algorithms, before.warm)
+            after, sizes = replace(after, partitions=partitions, warm=warm), sizes | log_sizes | warm_sizes
+        if intake.consumed is not None:
+            horizon = min(sampling.model.horizon(sampling.clock, after.floor) for sampling in self.samplings)
+            written = save_consumed(ledger, attempt, intake.consumed, horizon)
+            after, sizes = replace(after, consumed=next(iter(written))), sizes | written
+        result = replace(result, latest=result.latest or before.latest)
+        self._next = replace(
+            after,
+            number=after.number + 1,
+            sizes={name: sizes[name] for name in after.files},
+            out=report.output.url if report.output else after.out,
+            staged=report.name,
+            last_run=result.record,
+            latest=result.latest,
+        )
+        ledger.draft(self._next, attempt)
+        return result
+
+    def commit(self, report: Report) -> None:
+        try:
+            self.ledger.commit(self._next, self._attempt)
+        except StateBusyError:  # after any other failure it may have committed, so its files must stay
+            self.ledger.files.remove(f"{self.ledger.data}/{self._attempt}")
+            report.discard()
+            raise
+        self.manifest = self._next
+
+    def publish(self, report: Report) -> None:
+        self._finish(self.manifest)
+
+    def _stands_still(self, intake: Intake) -> bool:
+        return intake.table is None and self.schedule.stands_still(self.manifest, now(self.schedule.clock))
+
+    def _wanted_from(self, report: Report) -> int:
+        """The first time to report although it has not changed: for a new folder, or for more than was kept to show."""
+        before = self.manifest
+        if report.starts_folder:
+            return before.floor
+        if report.shows_more_than(before.shown):
+            return before.time
+        reprinted = self.job.csv is not None or before.shown["analyze"].keys() != report.shown["analyze"].keys()
+        return before.time if reprinted and not report.output else LATEST
+
+    def _extended(self, intake: Intake, traits: Traits) -> tuple[Parts[Log], Census]:
+        """The stored logs with the new events, and their census."""
+        before, schedule = self.manifest, self.schedule
+        clock, pace = schedule.clock, pace_from(before.pace)
+        logs = load_logs(self.ledger, before, self.engine) if before.partitions else None
+        if intake.table is not None:
+            tables = self.engine.adopt(intake.table.timed(clock.calendar))
+            if logs is not None and intake.replaces_from is not None:
+                logs, tables = reread(logs, tables, clock, schedule.horizon(before.floor), intake.replaces_from)
+            elif intake.arrived and self.source.repeats != "separate":
+                logs, tables = self._unrepeated(logs, tables, intake)
+            logs = extend_logs(logs, tables, traits.directed, intake.table.counts.events)
+            pace = pace.naming(intake.table.places(clock.calendar))
+        assert logs is not None
+        logs, census = surveyed(logs, clock, "advancing the state")
+        reached = before.time if schedule.end is None else schedule.end
+        return logs, paced(logs, census, clock, pace, reached, before.newest)
+
+    def _unrepeated(
+        self, logs: Parts[Log] | None, tables: Parts[pa.Table], intake: Intake
+    ) -> tuple[Parts[Log] | None, Parts[pa.Table]]:
+        """The logs, which are loaded if they must be looked at, and the rows that they do not have yet."""
+        before, schedule = self.manifest, self.schedule
+        deliveries, stored = Deliveries.of(tables), (EARLIEST, EARLIEST)
+        if logs is not None:
+            waiting = before.due != LATEST or before.pace.get("strays")
+            stored = schedule.horizon(before.floor), LATEST if waiting else before.newest
+            if any(span.first <= stored[1] for span in deliveries.spans.values()):
+                logs = logs.keep(description="loading the state")
+                deliveries = replace(deliveries, stored=logs)
+        return logs, new_rows(deliveries, intake.arrived, intake.known, self.source.repeats, stored)
+
+    def _finish(self, manifest: Manifest) -> None:
+        """Do what follows a commit, or what is left of that."""
+        if not manifest.number:
+            return
+        # The output may have moved, with its staged files, since they were committed.
+        outputs = [Output(*locate(out, self.source.spark, True)) for out in (manifest.out, self.job.out) if out]
+        for output in {output.url: output for output in outputs}.values():
+            if manifest.staged:
+                output.publish(manifest.staged)
+            output.sweep(manifest.name, manifest.number)
+        self.ledger.clean(manifest)
+
+    def _refuse_changes(self, before: Manifest) -> None:
+        given, reading = self.source.given, self.source.reading
+        undirected = reading.get("undirected") or (before.reading or {}).get("undirected")
+        traits = replace(Traits(**before.traits), directed=not undirected)
+        settings = graph_settings(self.samplings, given.traits if isinstance(given, Events) else traits, reading)
+        if changes := differences(before.settings, settings):
+            raise InputError(
+                f"The state in {self.ledger.root} cannot change its settings: {'; '.join(changes)}. "
+                "Use the earlier ones, or start a new state in another folder."
+            )
+
+    def _health(self, intake: Intake, rows: int = 0, late: int = 0) -> Record:
+        newest = None if self._next.newest == EARLIEST else self.schedule.clock.show(self._next.newest)
+        return intake.health | {"rows": rows, "late_rows": late, "newest_event": newest}

@@ -1,0 +1,121 @@
+"""Iterating a vertex program over one bulk set in this task, with one sweep of the kernel for each step."""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from tide.engines.threads import stop_if_abandoned
+from tide.graph.bulk import BulkSet
+from tide.kernels import sweep as kernels
+from tide.kernels.folding import Edges
+from tide.kernels.lanes import LANES, rows
+from tide.programs.iteration import Iteration
+from tide.programs.program import Program, code_of, options_of, vertex_ids
+
+_FEW_EDGES = 0.1  # of all
+_LOCAL_PASSES = 4, 4, 8, 84  # those that still move are folded before each run of passes
+_FOLDING_ROUNDS = 3  # a folded sum rounds differently from a full step's, so the last word must not be its
+_PLAIN_STEPS = 3  # which are often enough, and several times as quick as steps out of order
+
+
+class Sweeps(Iteration[np.ndarray]):
+    """Vertices are visited by number, and after the first few steps in the `order`, if one is given."""
+
+    def __init__(
+        self,
+        bulk: BulkSet,
+        program: Program,
+        start: np.ndarray | None = None,
+        dtype: DTypeLike | None = None,
+        lane_values: ArrayLike = 0.0,
+        order: np.ndarray | None = None,
+    ) -> None:
+        super().__init__(bulk, program, dtype)
+        self.bulk, dtype, real = bulk, self.dtype, self.real
+        code, options = code_of(program), options_of(program)
+        self._reads = reads = code.facts
+        shape = program.combine, program.edge, type(program).pool is not Program.pool
+        self._sweep = kernels.compile_sweep(code.functions, tuple(options), *shape, code.cached)
+        self._options = tuple(real(v) if isinstance(v, float) else v for v in options.values())
+        self._edges = Edges.whole(bulk.indptr, bulk.src, bulk.mask, bulk.weights(dtype), dtype)
+        self._folds = _FOLDING_ROUNDS if program.combine == "sum" and program.edge != "add" else 0
+        # Built-in programs read self-loops only as a short cut, which is not worth a pass where they are rare.
+        looped = "loops" in reads and (not code.cached or bulk.aggregate.has_many_loops)
+        self._facts = (
+            bulk.present,
+            vertex_ids(bulk.aggregate) if "id" in reads else np.empty(0, np.int64),
+            bulk.in_degree().astype(real, copy=False) if "in_degree" in reads else np.empty((0, LANES), real),
+            bulk.out_degree().astype(real, copy=False) if "out_degree" in reads else np.empty((0, LANES), real),
+            np.array(program.values(bulk), real) if "value" in reads else np.empty(0, real),
+            bulk.loop_degree().astype(real, copy=False) if looped else np.empty((0, LANES), real),
+        )
+        self._cells = rows(3 * kernels.GROUP, dtype, zeroed=True).reshape(3, -1)
+        self._floats = rows((kernels.WORST + 1) * kernels.GROUP, real).reshape(-1, kernels.CELLS)
+        self._floats[:] = np.nan  # so that a fact which was not seen to be read cannot pass for a right one
+        self._floats[kernels.LOOPS] = 0
+        self._grace = np.zeros(len(bulk) + 1, np.int8)
+        self._ids = np.zeros(kernels.CELLS + kernels.GROUP, np.int64)
+        self._sums = np.zeros((2, kernels.CELLS))
+        self._by_lane = self._floats.reshape(-1, kernels.GROUP, LANES)
+        self._by_lane[kernels.COUNT], self._by_lane[kernels.LANE_VALUE] = bulk.sizes, lane_values
+        self._tiny = float(np.finfo(real).tiny)
+        self.state = rows(len(bulk), dtype, zeroed=True) if start is None else start.astype(dtype, copy=False)
+        self._inbox = rows(len(bulk), dtype)
+        self._outbox = self._inbox if program.in_place else rows(len(bulk), dtype)
+        self._everyone = np.arange(len(bulk), dtype=np.uint32)
+        self._order = self._everyone if order is None else order
+        self.mass, self.pooled, self.moving = np.zeros(LANES), np.zeros(LANES), self._everyone
+        self._pass(kernels.INITIAL if start is None else kernels.RESUME)
+
+    @property
+    def _full_steps_pay(self) -> bool:
+        """They read memory in order, and so are the better buy while they halve a moving set that has many edges."""
+        halved = 2 * len(self.moving) < len(self._moved)
+        return halved and self._edges.count(self.moving) > _FEW_EDGES * len(self.bulk.mask)
+
+    def count_moving(self) -> int:
+        return len(self.moving)
+
+    def copy_of_state(self) -> np.ndarray:
+        copy = rows(len(self.state), self.state.dtype)
+        copy[:] = self.state
+        return copy
+
+    def _step(self, pooled: np.ndarray) -> float:
+        self._by_lane[kernels.POOLED] = pooled
+        self._pass(kernels.UPDATE)
+        return float(self._floats[kernels.WORST].max())
+
+    def settle_slow_vertices(self, change: float | None = None) -> None:
+        if not self.few_move or self._full_steps_pay:
+            return
+        if len(self._moved) <= 4 * len(self.moving) + 64:
+            self._grace[self._moved] = kernels.GRACE
+        few, edges = np.flatnonzero(self._grace).astype(np.uint32), self._edges
+        self._folds -= 1
+        for passes in _LOCAL_PASSES:
+            if len(few):
+                edges = edges.folded(few, self._grace, self._inbox) if self._folds >= 0 else edges
+                few = few[: self._call(kernels.UPDATE, few, (change or self.allowed_change) / 2, passes, edges)]
+
+    def _pass(self, mode: int) -> None:
+        stop_if_abandoned()
+        self._by_lane[kernels.FLOOR] = (
+            1 if self._exact else np.maximum(self.mass / np.maximum(self.bulk.sizes, 1), self._tiny)
+        )
+        self._floats[kernels.WORST] = self._sums[:] = 0
+        self._moved, self._grace[:] = self.moving, 0
+        self.moving = self._visit(mode)
+        self._inbox, self._outbox = self._outbox, self._inbox
+        self.mass, self.pooled = self._sums.reshape(2, kernels.GROUP, LANES).sum(axis=1)
+
+    def _visit(self, mode: int) -> np.ndarray:
+        """Pass over the vertices once, and list those that moved."""
+        visited = (self._everyone if self.steps <= _PLAIN_STEPS else self._order).copy()
+        return visited[: self._call(mode, visited, self.allowed_change)]
+
+    def _call(self, mode: int, visited: np.ndarray, limit: float, passes: int = 1, edges: Edges | None = None) -> int:
+        boxes, scratch = (self.state, self._inbox, self._outbox), (self._cells, self._floats, self._ids, self._sums)
+        graph = tuple(edges or self._edges), self._facts
+        return self._sweep(self._options, mode, *graph, *boxes, visited, self._grace, passes, limit, *scratch)

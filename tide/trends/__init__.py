@@ -1,0 +1,1 @@
+"""Comparing ranked tables: between two times, and between two models."""
