@@ -9,10 +9,12 @@ from scipy.sparse import diags_array
 
 import tide
 from tests.streams import random_events
+from tide.algorithms.pagerank import PageRank
 from tide.engines import threads
 from tide.graph import warm
 from tide.graph.bulk import BulkSet
 from tide.programs import starting
+from tide.programs.sparse import SparseSweeps
 
 SANREMO = "sanremo/Sanremo2016_final-activity.txt.gz"
 
@@ -154,3 +156,11 @@ def test_a_set_that_is_shared_among_threads_is_within_tol_and_repeatable(algorit
         assert algorithm(graph).to_arrow() == algorithm(graph).to_arrow()
     finally:
         threads.allowed.reset(cores)
+
+
+def test_vertices_that_receive_nothing_rest_and_chains_are_visited_in_order():
+    fans = tide.read({"src": range(1, 100), "dst": [0] * 99, "time": [0] * 99}).graph(tide.Snapshot(), every=1)
+    chain = tide.read({"src": range(999), "dst": range(1, 1000), "time": [0] * 999}).graph(tide.Snapshot(), every=1)
+    assert isinstance(starting.iterate(BulkSet.of(fans.aggregate), PageRank()), SparseSweeps)
+    assert fans.aggregate.along_chains("in") is None
+    assert sorted(chain.aggregate.along_chains("in")) == list(range(1000))

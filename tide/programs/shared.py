@@ -9,7 +9,6 @@ import numpy as np
 
 from tide.engines.threads import cores, in_threads
 from tide.kernels import sweep as kernels
-from tide.kernels.folding import Edges
 from tide.kernels.lanes import rows
 from tide.programs.sweeps import Sweeps
 
@@ -21,9 +20,9 @@ class SharedSweeps(Sweeps):
     """A step runs in stages, each shared among the threads. A stage's messages are sent only when it ends, so that
     updating in place keeps most of its gain and the result does not depend on the threads' timing."""
 
-    def _call(self, mode: int, visited: np.ndarray, limit: float, passes: int = 1, edges: Edges | None = None) -> int:
-        if edges:
-            return super()._call(mode, visited, limit, passes, edges)
+    def _call(self, mode: int, visited: np.ndarray, limit: float, passes: int = 1) -> int:
+        if passes > 1:  # over a few slow vertices
+            return super()._call(mode, visited, limit, passes)
         in_place = self._inbox is self._outbox
         boxes = self.state, self._inbox, self._waiting if in_place else self._outbox
 
@@ -31,7 +30,7 @@ class SharedSweeps(Sweeps):
             own, floats, sums = visited[slice(*span)], self._floats.copy(), np.zeros_like(self._sums)
             scratch = np.zeros_like(self._cells), floats, self._ids.copy(), sums
             moved = self._sweep(
-                self._options, mode, tuple(self._edges), self._facts, *boxes, own, self._grace, 1, limit, *scratch
+                self._options, mode, self._edges, self._facts, *boxes, own, self._grace, 1, limit, *scratch
             )
             return own[:moved], floats[kernels.WORST], sums
 

@@ -8,14 +8,12 @@ from numpy.typing import ArrayLike, DTypeLike
 from tide.engines.threads import stop_if_abandoned
 from tide.graph.bulk import BulkSet
 from tide.kernels import sweep as kernels
-from tide.kernels.folding import Edges
 from tide.kernels.lanes import LANES, rows
 from tide.programs.iteration import Iteration
 from tide.programs.program import Program, code_of, options_of, vertex_ids
 
 _FEW_EDGES = 0.1  # of all
-_LOCAL_PASSES = 4, 4, 8, 84  # those that still move are folded before each run of passes
-_FOLDING_ROUNDS = 3  # a folded sum rounds differently from a full step's, so the last word must not be its
+_LOCAL_PASSES = 100  # the most that the slow vertices get between two full steps
 _PLAIN_STEPS = 3  # which are often enough, and several times as quick as steps out of order
 
 
@@ -38,8 +36,7 @@ class Sweeps(Iteration[np.ndarray]):
         shape = program.combine, program.edge, type(program).pool is not Program.pool
         self._sweep = kernels.compile_sweep(code.functions, tuple(options), *shape, code.cached)
         self._options = tuple(real(v) if isinstance(v, float) else v for v in options.values())
-        self._edges = Edges.whole(bulk.indptr, bulk.src, bulk.mask, bulk.weights(dtype), dtype)
-        self._folds = _FOLDING_ROUNDS if program.combine == "sum" and program.edge != "add" else 0
+        self._edges = bulk.indptr, bulk.src, bulk.mask, bulk.weights(dtype)
         # Built-in programs read self-loops only as a short cut, which is not worth a pass where they are rare.
         looped = "loops" in reads and (not code.cached or bulk.aggregate.has_many_loops)
         self._facts = (
@@ -72,7 +69,8 @@ class Sweeps(Iteration[np.ndarray]):
     def _full_steps_pay(self) -> bool:
         """They read memory in order, and so are the better buy while they halve a moving set that has many edges."""
         halved = 2 * len(self.moving) < len(self._moved)
-        return halved and self._edges.count(self.moving) > _FEW_EDGES * len(self.bulk.mask)
+        indptr = self.bulk.indptr
+        return halved and (indptr[1:][self.moving] - indptr[self.moving]).sum() > _FEW_EDGES * len(self.bulk.mask)
 
     def count_moving(self) -> int:
         return len(self.moving)
@@ -92,12 +90,8 @@ class Sweeps(Iteration[np.ndarray]):
             return
         if len(self._moved) <= 4 * len(self.moving) + 64:
             self._grace[self._moved] = kernels.GRACE
-        few, edges = np.flatnonzero(self._grace).astype(np.uint32), self._edges
-        self._folds -= 1
-        for passes in _LOCAL_PASSES:
-            if len(few):
-                edges = edges.folded(few, self._grace, self._inbox) if self._folds >= 0 else edges
-                few = few[: self._call(kernels.UPDATE, few, (change or self.allowed_change) / 2, passes, edges)]
+        slow = np.flatnonzero(self._grace).astype(np.uint32)
+        self._call(kernels.UPDATE, slow, (change or self.allowed_change) / 2, _LOCAL_PASSES)
 
     def _pass(self, mode: int) -> None:
         stop_if_abandoned()
@@ -115,7 +109,7 @@ class Sweeps(Iteration[np.ndarray]):
         visited = (self._everyone if self.steps <= _PLAIN_STEPS else self._order).copy()
         return visited[: self._call(mode, visited, self.allowed_change)]
 
-    def _call(self, mode: int, visited: np.ndarray, limit: float, passes: int = 1, edges: Edges | None = None) -> int:
+    def _call(self, mode: int, visited: np.ndarray, limit: float, passes: int = 1) -> int:
         boxes, scratch = (self.state, self._inbox, self._outbox), (self._cells, self._floats, self._ids, self._sums)
-        graph = tuple(edges or self._edges), self._facts
+        graph = self._edges, self._facts
         return self._sweep(self._options, mode, *graph, *boxes, visited, self._grace, passes, limit, *scratch)

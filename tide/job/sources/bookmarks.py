@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tide.job.sources.topic import OffsetRange, Record
+from tide.job.sources.topic import KafkaRecord, OffsetRange
 
 TAIL = 64  # offsets. This and the hash are part of the stored format.
 
@@ -49,7 +49,7 @@ class Bookmark:
         return cls({offsets[i]: Fingerprint.of(timestamps[i], values[i]) for i in kept}, epoch, max(timestamps))
 
     @classmethod
-    def of_records(cls, records: Sequence[Record]) -> Bookmark:
+    def of_records(cls, records: Sequence[KafkaRecord]) -> Bookmark:
         if not records:
             return cls()
         _, offsets, timestamps, epochs, values = zip(*records, strict=True)
@@ -78,7 +78,7 @@ class Bookmark:
         kept = {offsets[i]: both[offsets[i]] for i in _kept(offsets, offsets[-1] + 1)}
         return Bookmark(kept, later.epoch, max(self.newest, later.newest))
 
-    def has(self, record: Record, by_timestamp: bool) -> bool:
+    def has(self, record: KafkaRecord, by_timestamp: bool) -> bool:
         """Whether a record matches the fingerprint at its offset.
 
         A copy of a topic may be stamped anew, which makes other events of its records only if they go `by_timestamp`.
@@ -88,7 +88,7 @@ class Bookmark:
 
     def first_unread(
         self,
-        read: Callable[[int, int], Iterator[Record]],
+        read: Callable[[int, int], Iterator[KafkaRecord]],
         held: OffsetRange,
         stored: int,
         *,

@@ -18,7 +18,7 @@ from tide.events.records import Records
 from tide.job.sources.bookmarks import TAIL, Bookmark
 from tide.job.sources.intake import Intake
 from tide.job.sources.source import Source
-from tide.job.sources.topic import Connection, Identity, OffsetRange, Record, Topic, epoch_of
+from tide.job.sources.topic import Connection, Identity, KafkaRecord, OffsetRange, Topic, epoch_of
 from tide.notices import notice
 from tide.state.manifest import Manifest
 
@@ -109,7 +109,7 @@ class _Resumption:
             notice(f"{self._replacement}{problem} Carrying on from there.")
         return positions
 
-    def _position(self, partition: int, stored: int, tail: Sequence[Record]) -> tuple[Position, str | None]:
+    def _position(self, partition: int, stored: int, tail: Sequence[KafkaRecord]) -> tuple[Position, str | None]:
         """Where to carry on in a partition, and what is wrong with it, if anything."""
         where, held = f"{self.name}[{partition}]", self._held(partition)
         bookmark = self._bookmark(partition)
@@ -137,7 +137,7 @@ class _Resumption:
         return position, f"{where} was read up to offset {stored:,}, but has those records only up to {start:,}{cause}."
 
     def _first_unread(self, held: OffsetRange, stored: int, bookmark: Bookmark | None) -> int:
-        def read(start: int, stop: int) -> Iterator[Record]:
+        def read(start: int, stop: int) -> Iterator[KafkaRecord]:
             return self.connection.records([OffsetRange(held.partition, start, stop)])
 
         if bookmark is not None:
@@ -148,13 +148,13 @@ class _Resumption:
         ended = 1000 * (datetime.fromisoformat(run["started"]).timestamp() + 1 + run["seconds"])
         return next((record.offset for record in read(held.start, held.stop) if record.timestamp > ended), held.stop)
 
-    def _tails(self, ends: Mapping[int, int]) -> dict[int, list[Record]]:
+    def _tails(self, ends: Mapping[int, int]) -> dict[int, list[KafkaRecord]]:
         """The records at the last `TAIL` offsets before each partition's end, as far as the topic holds them."""
         ranges = [
             OffsetRange(partition, max(end - TAIL, self._held(partition).start), min(end, self._held(partition).stop))
             for partition, end in ends.items()
         ]
-        tails: dict[int, list[Record]] = {partition: [] for partition in sorted(ends)}
+        tails: dict[int, list[KafkaRecord]] = {partition: [] for partition in sorted(ends)}
         for record in self.connection.records(ranges):
             tails[record.partition].append(record)
         return tails

@@ -34,7 +34,7 @@ class OffsetRange(NamedTuple):
     stop: int
 
 
-class Record(NamedTuple):
+class KafkaRecord(NamedTuple):
     """`timestamp` is in milliseconds. `epoch` is that of the leader which wrote it, as `epoch_of` gives it."""
 
     partition: int
@@ -125,11 +125,11 @@ class Connection:
         lows, highs = self._offsets(partitions, OFFSET_BEGINNING), self._offsets(partitions, OFFSET_END)
         return identity, {partition: OffsetRange(partition, lows[partition], highs[partition]) for partition in lows}
 
-    def records(self, ranges: Sequence[OffsetRange]) -> Iterator[Record]:
+    def records(self, ranges: Sequence[OffsetRange]) -> Iterator[KafkaRecord]:
         """The records in ranges of different partitions, without tombstones. Transactions and compaction leave gaps."""
         for message in self.messages(ranges):
             timestamp = message.timestamp()[1]
-            yield Record(message.partition(), message.offset(), timestamp, epoch_of(message), message.value())
+            yield KafkaRecord(message.partition(), message.offset(), timestamp, epoch_of(message), message.value())
 
     def messages(self, ranges: Sequence[OffsetRange]) -> Iterator[Any]:
         """The records in ranges of different partitions as the client's own objects, which are faster to go through."""
