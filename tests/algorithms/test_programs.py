@@ -267,3 +267,14 @@ def test_an_option_may_have_any_name_that_the_manual_does_not_use():
 
         class Clashing(tide.VertexProgram):
             run: int = 1
+
+
+def test_a_synchronous_program_is_right_although_it_says_that_it_settles_at_once():
+    class Reach(tide.VertexProgram):
+        settles_at_once, steps = True, 2
+
+        def message(self, state, vertex):
+            return state + 1
+
+    graph = tide.read({"src": range(1, 100), "dst": [0] * 99, "time": [0] * 99}).graph(tide.Snapshot(), every=1)
+    assert Reach()(graph).top(1)["mean"].tolist() == [99]

@@ -160,3 +160,15 @@ def test_the_command_prints_what_python_finds(tmp_path):
     done = tide_command("tune", path, "--every", 1, "--window", "2,3", "--half-life", 4)
     assert done.status == 0 and "Best of 3 models" in done.out and "window 3" in done.out
     assert tide_command("tune", path, "--every", 100).status == 2
+
+
+def test_any_algorithm_is_scored_as_exact_degree_is():
+    events = tide.read(random_events(events=1500, vertices=80, batches=20, text=True))
+    models = [tide.Decay(0.6, sampled=False), tide.Window(2), tide.Snapshot()]
+    plain, by_degree, by_rank = (
+        tide.tune(events, every=1, top=8, models=models, algorithm=name).to_pandas().set_index("model").sort_index()
+        for name in (None, "degree", "pagerank")
+    )
+    np.testing.assert_allclose(by_degree[["train", "test"]], plain[["train", "test"]])
+    assert (by_rank["test"] != plain["test"]).any()
+    assert {"decay 0.8", "decay 0.8 unsampled"} < set(tide.tune(events, every=1, algorithm="katz").to_pandas()["model"])

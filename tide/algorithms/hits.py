@@ -41,6 +41,7 @@ def hits(graph: View, *, side: str = "authority", weight: bool = True, tol: floa
 @dataclass(frozen=True)
 class Hits(Algorithm):
     name = "hits"
+    takes_strengths = True
 
     side: str = "authority"
     weight: bool = True

@@ -1,24 +1,29 @@
-"""Katz centrality, iterated in place from the last batch's scores."""
+"""Katz centrality, iterated in place. Samples are guided by the expected graph: see `tide.programs.guide`."""
 
 from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
 from numbers import Real
+from typing import Any, ClassVar
 
 import numpy as np
 
-from tide.analysis.algorithm import Algorithm, LaneAlgorithm, Outcome
-from tide.analysis.lanes import Lanes, Values
+from tide.analysis.algorithm import Algorithm, LaneAlgorithm, Measures, Outcome
+from tide.analysis.lanes import Frame, Lanes, Values
 from tide.analysis.requirements import refuse_extreme_weights, refuse_negative_weights, require, require_tol
 from tide.analysis.terms import Explainable, Terms
 from tide.api.scores import Scores, run_one
 from tide.errors import ConvergenceError
+from tide.graph.aggregate import Aggregate
 from tide.graph.views import View
 from tide.kernels.sweep import Vertex
+from tide.partitioned.expected import PartitionedExpectedGraph
+from tide.partitioned.sets import PartitionedFrame
+from tide.programs.guide import Guide, LocalExpectedGraph, find_guide
 from tide.programs.iteration import Iteration
 from tide.programs.program import Program
-from tide.programs.spectrum import spectrum
+from tide.programs.spectrum import Spectrum, lane_spectrum
 from tide.programs.starting import iterate
 
 _MOST_ALPHA, _USUAL_RATE = 0.1, 0.4  # the rate is `alpha * spectral radius`, and the scores are finite below 1
@@ -49,7 +54,8 @@ def katz(graph: View, *, alpha: float | None = None, weight: bool = True, tol: f
 @dataclass(frozen=True)
 class Katz(LaneAlgorithm, Explainable):
     name = "katz"
-    warm = True
+    warm: ClassVar[bool] = True
+    reads_log = takes_strengths = True
 
     alpha: float | None = None
     weight: bool = True
@@ -66,20 +72,45 @@ class Katz(LaneAlgorithm, Explainable):
         require(isinstance(self.alpha, Real) and 0 < float(self.alpha) < math.inf, self, "alpha", "a positive number")
         return replace(self, alpha=float(self.alpha))
 
+    def prepare(self, aggregate: Aggregate) -> None:
+        if aggregate.sampling.sampled:
+            self._guide(aggregate)
+
     def run(self, bulk: Lanes[Values], warm: Values | None) -> Outcome[Values]:
+        """A sample's warm state is what its scores had beyond the first two steps, which follow the new events."""
         bulk = bulk if self.weight else bulk.unweighted()
         refuse_extreme_weights(*bulk.weight_range)
-        if self.alpha is None:
-            radius, mean_weight = spectrum(bulk)
-            alphas = _USUAL_RATE / np.maximum(radius, mean_weight * _USUAL_RATE / _MOST_ALPHA)
-            alphas, iteration = self._safely(bulk, np.broadcast_to(alphas, bulk.sizes.shape), warm)
-        else:
-            alphas, iteration = np.full(bulk.sizes.shape, self.alpha), self._as_given(bulk, self.alpha, warm)
-        measures, unit = {"alpha": alphas, "iterations": iteration.steps}, (self.alpha or 1) * bulk.mean_weight
-        return Outcome(iteration.state, measures, warm=iteration.state, unit=unit)
+        unit = (self.alpha or 1) * bulk.mean_weight
+        if not bulk.aggregate.sampling.sampled:
+            scores, measures = self._scores(bulk, self.alpha or _default_alpha(lane_spectrum(bulk)), warm)
+            return Outcome(scores, measures, unit=unit, warm=scores)
+        guide = self._guide(bulk.aggregate)
+        steps = iterate(bulk, _TwoSteps(first_step=self.alpha or 1.0), guide.guess, lane_values=guide.alpha)
+        steps.settle(2)
+        guessed = steps.state
+        scores, measures = self._scores(bulk, guide.alpha, guessed + (0 if warm is None else warm))
+        beyond = scores - guessed
+        return Outcome(scores, measures, unit=unit, adjusted=beyond + guide.expected, warm=beyond)
 
     def terms(self) -> Terms:
-        return Terms("in", self.weight, passed=_LastStep(**vars(self)))
+        return Terms("in", self.weight, expected=True, passed=_LastStep(**vars(self)), least_passed=self.alpha or 1.0)
+
+    def _guide(self, frame: Frame) -> Guide[Any]:
+        weighted, alpha = self.weight and frame.traits.weighted, self.alpha or _default_alpha
+        if isinstance(frame, PartitionedFrame):
+            return find_guide(PartitionedExpectedGraph(frame), frame, weighted, alpha)
+        assert isinstance(frame, Aggregate)
+        return frame.memo(
+            ("guide", weighted, alpha), lambda: find_guide(LocalExpectedGraph(frame), frame, weighted, alpha)
+        )
+
+    def _scores(self, bulk: Lanes[Values], alpha: np.ndarray | float, start: Values | None) -> tuple[Values, Measures]:
+        alphas = np.broadcast_to(alpha, bulk.sizes.shape)
+        if self.alpha is None:
+            alphas, iteration = self._safely(bulk, alphas, start)
+        else:
+            iteration = self._as_given(bulk, self.alpha, start)
+        return iteration.state, {"alpha": alphas, "iterations": iteration.steps}
 
     def _as_given(self, bulk: Lanes[Values], alpha: float, warm: Values | None) -> Iteration[Values]:
         # Alpha moves into the weights in float64, so that their unit cannot overflow a float32.
@@ -136,6 +167,10 @@ class _LastStep(Katz):
         return Outcome(found.values * np.asarray(found.measures["alpha"]) + (self.alpha or 1.0))
 
 
+def _default_alpha(spectrum: Spectrum) -> np.ndarray:
+    return _USUAL_RATE / np.maximum(spectrum.radius, spectrum.mean_weight * _USUAL_RATE / _MOST_ALPHA)
+
+
 class _Walks(Program):
     """A walk of one step counts `first_step`, and each further one multiplies that by the lane's alpha."""
 
@@ -145,6 +180,12 @@ class _Walks(Program):
 
     def message(self, state: float, vertex: Vertex) -> float:
         return self.first_step + vertex.lane_value * state
+
+
+class _TwoSteps(_Walks):
+    """The steps are synchronous, so that their mean over the samples is known."""
+
+    in_place, steps = False, 2
 
 
 class _Shrinking(Program):

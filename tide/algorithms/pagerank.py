@@ -133,6 +133,7 @@ class _OutWeight(LaneAlgorithm):
     """The out-degree that PageRank divides by, in which an undirected self-loop counts once."""
 
     name = "out-degree"
+    takes_strengths = True
 
     weight: bool
 

@@ -34,6 +34,7 @@ class Outcome(Generic[Values]):
     _: KW_ONLY
     bounds: Bounds = NON_NEGATIVE  # the values that are possible, which intervals are clipped to
     unit: float = 1.0  # about what one event adds to a value
+    adjusted: Values | None = None  # values with the same mean and less noise, which are averaged in their place
     warm: Values | None = None  # the state that the next batch starts from
     labels: pa.DictionaryArray | None = None  # under an exact model: an id for each value, row after row
     stderr: np.ndarray | None = None  # of values that are estimates even in an exact graph
@@ -48,11 +49,15 @@ class Algorithm(ABC):
     name: ClassVar[str]
     ascending: ClassVar[bool] = False  # whether the least value ranks first
     warm: ClassVar[bool] = False  # whether its outcomes have a warm state, which plans leave room for
-    reads_log: ClassVar[bool] = False  # whether it needs events that no lane holds
+    reads_log: ClassVar[bool] = False  # whether it needs events that no sample holds
+    takes_strengths: ClassVar[bool] = False  # whether a weight of 2 means twice one of 1, so that it can run unsampled
 
     def bind(self, view: View) -> Algorithm:
         """Check the options against the graph, and return the algorithm with its defaults filled in."""
         return self
+
+    def prepare(self, aggregate: Aggregate) -> None:  # noqa: B027
+        """Work out what all the bulk sets of a frame will share, while every core is still free."""
 
     @abstractmethod
     def run(self, bulk: BulkSet, warm: np.ndarray | None) -> Outcome[np.ndarray]:
@@ -100,6 +105,8 @@ class TimeEstimates(NamedTuple):
 
 class FrameAlgorithm(Algorithm):
     """An algorithm that works on the whole aggregate graph, and not on one bulk set at a time."""
+
+    has_samples: ClassVar[bool] = False  # whether `run` can still give each sample's own values
 
     def takes_frame(self, sampling: Sampling) -> bool:
         """Whether `run_frame` is called, and not `run`."""

@@ -130,6 +130,7 @@ def _intervals(
         most = np.sqrt(free)
         stderr, reach = np.minimum(stderr, most), np.minimum(reach, student_t(sets * LANES - 1) * most)
     reach += slack
+    mean = mean.clip(*bounds)  # which adjusted values can leave
     return Estimates(mean, stderr, (mean - reach).clip(*bounds), (mean + reach).clip(*bounds))
 
 

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
-from tide.analysis.algorithm import Algorithm, FrameAlgorithm
+from tide.analysis.algorithm import Algorithm, FrameAlgorithm, LaneAlgorithm
 from tide.analysis.frame_result import FrameResult
 from tide.analysis.ranking import SortedVertices, TableOptions, rankings
 from tide.analysis.results import Measure
@@ -14,8 +15,11 @@ from tide.engines.spilling import require_memory
 from tide.engines.threads import cores, in_threads
 from tide.graph.aggregate import EDGE_BYTES, Aggregate, Direction
 from tide.graph.bulk import BulkSet, count_lanes
+from tide.graph.log import Log
+from tide.graph.sampling import Sampling
 from tide.graph.vertices import NOBODY
 from tide.graph.warm import WarmState, WarmStates
+from tide.graph.weighted import WeightedGraph
 
 STATE_BYTES = 64  # of one vertex in one bulk set
 _STATES_A_THREAD = 4  # an iteration's state, its messages and two kinds of degree
@@ -34,10 +38,7 @@ def sizes(aggregate: Aggregate) -> Iterator[Measure]:
         lone = aggregate.edges < aggregate.events
         masks = (held.levels[held.piece.dst[held.rows] != NOBODY] if lone else held.levels for held in aggregate.held)
         edges = sum(map(count_lanes, masks), count_lanes(np.empty(0))).tolist()
-    events = aggregate.log.count_before(np.minimum(aggregate.times, aggregate.sampling.before)).tolist()
-    for time, read, held in zip(aggregate.times, events, edges, strict=False):
-        yield Measure.exact(time, "events", read)
-        yield Measure.exact(time, "edges", held)
+    return _size_measures(aggregate.log, aggregate.sampling, aggregate.times, edges)
 
 
 def analyse_frame(
@@ -49,6 +50,7 @@ def analyse_frame(
     """
     sampling = aggregate.sampling
     whole = [one for one in algorithms if isinstance(one, FrameAlgorithm) and one.takes_frame(sampling)]
+    whole = [one for one in whole if not (options.samples and one.has_samples and sampling.sampled)]
     by_set = [one for one in algorithms if one not in whole]
     result = _analyse_sets(aggregate, sets, by_set, options, warm) if by_set else FrameResult()
     if len(sets) == sampling.sets:
@@ -72,21 +74,42 @@ def _analyse_sets(
     direction = wanted.pop() if len(wanted) == 1 else "in"
     if len(sets) > 1:
         aggregate.layout(direction)
-
-    def run_algorithm(algorithm: Algorithm, bulk: BulkSet) -> FrameResult:
-        """The values are summed at once, so that their memory serves the next algorithm."""
-        key = algorithm.name, bulk.index
-        outcome = algorithm.run(bulk, warm.pop(key).aligned(aggregate) if key in warm else None)
-        if outcome.warm is not None:
-            warm[key] = WarmState.of(*key, aggregate.keys, outcome.warm)
-        return FrameResult.of(algorithm, aggregate, bulk.index, bulk.present, outcome, options)
+    for algorithm in algorithms:
+        algorithm.prepare(aggregate)
 
     def run_set(index: int) -> list[FrameResult]:
         bulk = BulkSet.of(aggregate, index, direction)
-        return [run_algorithm(algorithm, bulk) for algorithm in algorithms]
+        return [_analyse_set(algorithm, bulk, options, warm) for algorithm in algorithms]
 
     result = FrameResult()
     for results in in_threads(run_set, sets, len(sets)):
         while results:
             result.add(results.pop(0))
     return result
+
+
+def analyse_weighted(
+    graph: WeightedGraph, algorithms: Sequence[LaneAlgorithm], options: TableOptions, warm: WarmStates
+) -> FrameResult:
+    """As `analyse_frame`, for one time under an unsampled decay."""
+    aggregate, result = graph.aggregate, FrameResult()
+    for algorithm in algorithms:
+        result.add(_analyse_set(algorithm, graph, options, warm))
+    result.measures += _size_measures(graph.edges.log, aggregate.sampling, aggregate.times, [graph.edge_count])
+    return result
+
+
+def _analyse_set(algorithm: Algorithm, bulk: Any, options: TableOptions, warm: WarmStates) -> FrameResult:
+    """The values are summed at once, so that their memory serves the next algorithm."""
+    aggregate, key = bulk.aggregate, (algorithm.name, bulk.index)
+    outcome = algorithm.run(bulk, warm.pop(key).aligned(aggregate, len(bulk.sizes)) if key in warm else None)
+    if outcome.warm is not None:
+        warm[key] = WarmState.of(*key, aggregate.keys, outcome.warm)
+    return FrameResult.of(algorithm, aggregate, bulk.index, bulk.present, outcome, options)
+
+
+def _size_measures(log: Log, sampling: Sampling, times: tuple[int, ...], edges: list[int]) -> Iterator[Measure]:
+    events = log.count_before(np.minimum(times, sampling.before)).tolist()
+    for time, read, held in zip(times, events, edges, strict=False):
+        yield Measure.exact(time, "events", read)
+        yield Measure.exact(time, "edges", held)

@@ -18,6 +18,9 @@ class VertexValues(Protocol):
     def __add__(self, other: Any, /) -> Any:
         """Add other such values, or a number."""
 
+    def __sub__(self, other: Any, /) -> Any:
+        """Subtract other such values."""
+
     def __mul__(self, by_lane: np.ndarray, /) -> Any:
         """Multiply each lane by its own factor."""
 

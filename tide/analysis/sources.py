@@ -13,6 +13,7 @@ from tide.graph.bulk import BulkSet
 from tide.graph.log import Log
 from tide.graph.vertices import NOBODY, id_texts
 from tide.graph.views import View
+from tide.graph.weighted import WeightedGraph
 from tide.notices import notice
 
 
@@ -41,7 +42,7 @@ def check_sources(algorithm: Algorithm, sources: tuple[str, ...], view: View) ->
     notice(f"{name}.sources names vertices that no recent event has: {listed}.")
 
 
-def source_lanes(bulk: BulkSet, ids: Any) -> np.ndarray:
+def source_lanes(bulk: BulkSet | WeightedGraph, ids: Any) -> np.ndarray:
     """For each vertex, the lanes that it is in if it is one of the `ids`, and else none."""
     sources = as_sources(ids)
     numbers = bulk.aggregate.memo(("sources", sources), lambda: bulk.aggregate.find(sources))

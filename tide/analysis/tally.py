@@ -45,7 +45,7 @@ class Tally:
                 self.partial_moments.add(outcome.values)
             else:
                 self.moments = self.moments or Moments(len(outcome.values))
-                self.moments.add(outcome.values)
+                self.moments.add(outcome.values if outcome.adjusted is None else outcome.adjusted)
             if self.options.samples:
                 self.lanes[index] = outcome.values
             self.bounds = outcome.bounds

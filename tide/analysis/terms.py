@@ -6,18 +6,19 @@ from abc import abstractmethod
 from dataclasses import dataclass
 
 from tide.analysis.algorithm import Algorithm
-from tide.graph.aggregate import Direction
+from tide.graph.expected_degrees import DegreeDirection
 
 
 @dataclass(frozen=True)
 class Terms:
     """Each edge adds its weight, times what its source passes on if there is a `passed`."""
 
-    direction: Direction
+    direction: DegreeDirection
     weight: bool
     distinct: bool = False  # whether just one of a source's edges counts
     expected: bool = False  # whether an edge counts by its chance, and not by the samples that hold it
     passed: Algorithm | None = None  # gives each vertex's value in each sample
+    least_passed: float = 0.0  # by a vertex that is in no sample
     walk: RandomWalk | None = None
 
 

@@ -9,7 +9,19 @@ from tide.errors import InputError
 from tide.graph.views import View
 from tide.programs.algorithm import ProgramAlgorithm
 
-_RESERVED = {"initial", "message", "update", "pool", "values", "bind", "run", "wanted_rows", "warm_key", "reads_log"}
+_RESERVED = {
+    "initial",
+    "message",
+    "update",
+    "pool",
+    "values",
+    "bind",
+    "prepare",
+    "run",
+    "wanted_rows",
+    "warm_key",
+    "reads_log",
+}
 
 
 class VertexProgram(ProgramAlgorithm):

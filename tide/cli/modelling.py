@@ -11,7 +11,7 @@ from tide.notices import inform
 if TYPE_CHECKING:
     from tide.api.events import Events
     from tide.api.graphs import Graph
-    from tide.models import Model
+    from tide.models import Decay, Model
 
 At = Annotated[str | None, Option(metavar="T", help="One time. Default: the end of the last batch.")]
 Set = Annotated[
@@ -31,6 +31,9 @@ class Modelling:
         Option(metavar="P", help="Share of events that survives a batch (default 0.8), power:1.5, or table:1/0.5/0.1."),
     ] = None
     half_life: Annotated[list[str] | None, Option(metavar="LENGTH", help="Decay by half-life, as in 3d,9d.")] = None
+    unsampled: Annotated[bool, Option("--unsampled", help="Make each decay one weighted graph, with no samples.")] = (
+        False
+    )
     window: Annotated[list[str] | None, Option(metavar="LENGTH", help="Sliding windows, as in 7d,30d.")] = None
     snapshot: Annotated[bool, Option("--snapshot", help="Keep every event for ever.")] = False
     samples: Annotated[int, Option(metavar="N", help="Sample graphs under decay, rounded up to a multiple of 16.")] = 96
@@ -40,10 +43,14 @@ class Modelling:
         """The models that were asked for, or else the default decay."""
         from tide.models import Decay, Snapshot, Window
 
-        models: list[Model] = [_decay(text) for text in split(self.decay)]
-        models += [Decay(half_life=text) for text in split(self.half_life)]
-        models += [Window(text) for text in split(self.window)] + [Snapshot()] * self.snapshot
-        return list(dict.fromkeys(models)) or [Decay()]
+        decays = [_decay(text) for text in split(self.decay)] + [
+            Decay(half_life=text) for text in split(self.half_life)
+        ]
+        exact: list[Model] = [*(Window(text) for text in split(self.window)), *[Snapshot()] * self.snapshot]
+        if self.unsampled and exact and not decays:
+            raise InputError("--unsampled is for decays, and this run has none: add --decay or --half-life.")
+        decays = decays if decays or exact else [Decay()]
+        return list(dict.fromkeys([*(decay.unsampled() if self.unsampled else decay for decay in decays), *exact]))
 
     def model(self) -> "Model":
         """For a command that takes one model."""
@@ -82,7 +89,7 @@ def spark_session(master: str | None) -> Any:
     return session(master)
 
 
-def _decay(text: str) -> "Model":
+def _decay(text: str) -> "Decay":
     from tide.models import Decay
 
     kind, _, numbers = text.rpartition(":")

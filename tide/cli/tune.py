@@ -1,28 +1,24 @@
 """`tide tune`."""
 
-from dataclasses import dataclass, field
+from dataclasses import replace
 from typing import Annotated
 
 from typer import Option
 
-from tide.cli.modelling import Master, Modelling, spark_session
+from tide.cli.modelling import Master, Modelling, Set, assignments, spark_session
 from tide.cli.printing import Json, print_json, print_table
 from tide.cli.reading import Inputs, Reading
-
-
-@dataclass(frozen=True)
-class _Candidates(Modelling):
-    """Nothing is sampled, so those options are left out."""
-
-    samples: int = field(default=96, init=False)
-    seed: int = field(default=0, init=False)
 
 
 def tune(
     inputs: Inputs = None,
     *,
     reading: Reading,
-    candidates: _Candidates,
+    candidates: Modelling,
+    analyze: Annotated[
+        str | None, Option(metavar="NAME", help="Predict by this algorithm, not by exact degree.")
+    ] = None,
+    options: Set = None,
     top: Annotated[int, Option(metavar="K", help="How many of each batch's leaders to predict.")] = 100,
     test: Annotated[float, Option(metavar="SHARE", help="The last batches, which have no say in the choice.")] = 0.5,
     direction: Annotated[str, Option(metavar="in|out|both", help="The edges that count for a vertex.")] = "in",
@@ -32,12 +28,25 @@ def tune(
 ) -> None:
     """Score half-lives, windows and the snapshot on how well their top k predicts the next batch's.
 
-    Give two or more models to try just those.
+    Give two or more models to try just those. With --unsampled, each decay is tried both ways.
     """
     from tide.studies.tune import tune
 
-    models, events = candidates.models(), reading.read(inputs, spark_session(master))
-    found = tune(events, every=candidates.every, top=top, models=models, test=test, direction=direction, end=to)
+    models = list(dict.fromkeys(replace(candidates, unsampled=False).models() + candidates.models()))
+    events = reading.read(inputs, spark_session(master))
+    found = tune(
+        events,
+        every=candidates.every,
+        top=top,
+        models=models,
+        test=test,
+        direction=direction,
+        end=to,
+        algorithm=analyze,
+        options=assignments(options),
+        samples=candidates.samples,
+        seed=candidates.seed,
+    )
     if as_json:
         facts = {name: getattr(found, name) for name in ("top", "train_batches", "test_batches", "test_start")}
         print_json({"best": found.best.label, **facts, "models": found.table.to_pylist()})

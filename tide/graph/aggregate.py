@@ -15,7 +15,6 @@ from tide.engines.threads import in_threads
 from tide.events.table import Traits
 from tide.events.values.ids import TEXT
 from tide.graph.log import Log
-from tide.graph.pieces import DEFAULTS
 from tide.graph.sampling import Held, Sampling
 from tide.graph.vertices import NOBODY, Vertices, id_texts
 from tide.kernels import layout
@@ -134,17 +133,19 @@ class Aggregate:
         direction = self.traits.way(direction)
         return self.memo(("layout", direction), lambda: self._layout(direction))
 
-    def column(self, name: str, direction: Direction) -> np.ndarray:
-        """A column of the events, in the order of the rows of all lanes."""
+    def weights(self, direction: Direction, own: bool) -> np.ndarray | None:
+        """`Sampling.weights` of the events, in the order of the rows of all lanes."""
+        if not (own or self.sampling.unsampled):
+            return None
 
         def compute() -> np.ndarray:
             indptr, arcs = self._arcs(direction)
-            column = np.empty(indptr[-1], DEFAULTS.get(name, np.int64(0)).dtype)
+            weights = np.empty(indptr[-1])
             for held, _, slots in arcs:
-                column[slots] = held.piece.column(name, held.rows)
-            return column
+                weights[slots] = self.sampling.weights(held, self.times[-1], own)
+            return weights
 
-        return self.memo((name, direction), compute)
+        return self.memo(("weights", direction, own), compute)
 
     def along_chains(self, direction: Direction) -> np.ndarray | None:
         """If the graph is mostly long chains: its vertices, in an order in which one pass carries news far along them.

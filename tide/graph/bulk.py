@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -23,6 +23,7 @@ class BulkSet:
     """Row v, `indptr[v]..indptr[v + 1]`, has the edges into v: each one's source, mask of lanes and float64 weight.
 
     `src` is padded for prefetching. `present` has, for each vertex of the aggregate graph, the lanes that it is in.
+    If there are `lane_scales`, an edge's weight in a lane is multiplied by that lane's.
     """
 
     aggregate: Aggregate
@@ -33,23 +34,26 @@ class BulkSet:
     mask: np.ndarray
     weight: np.ndarray | None
     present: np.ndarray
+    own_weights: bool = field(default=True, kw_only=True)  # False once an unsampled set has dropped them
 
     @classmethod
-    def of(cls, aggregate: Aggregate, index: int = 0, direction: Direction = "in") -> BulkSet:
+    def of(cls, aggregate: Aggregate, index: int = 0, direction: Direction = "in", own_weights: bool = True) -> BulkSet:
         """One of the bulk sets of an aggregate graph, whose masks are drawn from the keys of its events."""
-        direction, sampling, weighted = aggregate.traits.way(direction), aggregate.sampling, aggregate.traits.weighted
+        direction, sampling = aggregate.traits.way(direction), aggregate.sampling
+        weights = aggregate.weights(direction, own_weights and aggregate.traits.weighted)
         all_indptr, edges = aggregate.layout(direction)
         size = len(edges) // 2
         indptr, src, mask = np.empty_like(all_indptr), aligned(size + AHEAD, np.uint32), aligned(size + 1, np.uint16)
-        origin, scratch = np.empty(size + 1 if weighted else 0, np.uint32), np.empty(layout.BLOCK, np.uint32)
+        origin, scratch = np.empty(0 if weights is None else size + 1, np.uint32), np.empty(layout.BLOCK, np.uint32)
         salt = sampling.salts[index]
         layout.extract(all_indptr, edges, sampling.sampled, salt, prefixes(), indptr, src, mask, origin, scratch)
         src[indptr[-1] : indptr[-1] + AHEAD] = 0
         present = np.zeros(len(aggregate) + 1, np.uint16)
         layout.find_present(indptr, src, mask, present)
         count = indptr[-2]  # the last row has the events that only add a vertex
-        weight = aggregate.column("weight", direction)[origin[:count]] if weighted else None
-        return cls(aggregate, index, direction, indptr[:-1], src[: count + AHEAD], mask[:count], weight, present[:-1])
+        weight = None if weights is None else weights[origin[:count]]
+        rows = indptr[:-1], src[: count + AHEAD], mask[:count], weight
+        return cls(aggregate, index, direction, *rows, present[:-1], own_weights=own_weights)
 
     def __len__(self) -> int:
         return len(self.present)
@@ -57,6 +61,10 @@ class BulkSet:
     @property
     def weighted(self) -> bool:
         return self.weight is not None
+
+    @property
+    def lane_scales(self) -> np.ndarray | None:
+        return self.aggregate.sampling.lane_scales(self.aggregate.times)
 
     @property
     def dst(self) -> np.ndarray:
@@ -95,9 +103,13 @@ class BulkSet:
     def along(self, direction: Direction) -> BulkSet:
         """The same lanes of the aggregate graph, with other edges in each row."""
         same = direction == self.direction or not self.aggregate.traits.directed
-        return self if same else BulkSet.of(self.aggregate, self.index, direction)
+        return self if same else BulkSet.of(self.aggregate, self.index, direction, self.own_weights)
 
     def unweighted(self) -> BulkSet:
+        """Without the events' own weights. Unsampled, each then weighs just its chance."""
+        if self.aggregate.sampling.unsampled:
+            had = self.own_weights and self.aggregate.traits.weighted
+            return BulkSet.of(self.aggregate, self.index, self.direction, own_weights=False) if had else self
         return self if self.weight is None else replace(self, weight=None)
 
     def simple(self) -> BulkSet:
@@ -117,7 +129,7 @@ class BulkSet:
         """The weight of each vertex's row in each lane, as float32 where that is exact."""
         out = rows(len(self), self._degree_type)
         degrees.sum_rows(self.indptr, self.mask, self.weight, out)
-        return out
+        return self._scaled_by_lane(out)
 
     def out_degree(self) -> np.ndarray:
         """Like `in_degree`, for the edges that each vertex is the source of."""
@@ -125,13 +137,18 @@ class BulkSet:
             return self.in_degree()
         out = rows(len(self), self._degree_type, zeroed=True)
         degrees.sum_columns(self.src, self.mask, self.weight, out)
-        return out
+        return self._scaled_by_lane(out)
 
     def loop_degree(self) -> np.ndarray:
         """Like `in_degree`, for self-loops alone."""
         out = rows(len(self), self._degree_type, zeroed=True)
         degrees.sum_loops(self.indptr, self.src, self.mask, self.weight, out)
-        return out
+        return self._scaled_by_lane(out)
+
+    def _scaled_by_lane(self, degrees: np.ndarray) -> np.ndarray:
+        if (scales := self.lane_scales) is not None:
+            degrees *= scales
+        return degrees
 
     @property
     def _degree_type(self) -> type:

@@ -78,6 +78,8 @@ def lanes_of(bulk: BulkSet) -> Callable[[int], Lane]:
     def lane(index: int) -> Lane:
         here, edges = present & (1 << index) != 0, np.flatnonzero(pairs.mask & (1 << index) != 0)
         numbers, weight = np.cumsum(here, dtype=np.int32) - 1, None if pairs.weight is None else pairs.weight[edges]
+        if weight is not None and (scales := bulk.lane_scales) is not None:
+            weight *= scales[index]
         src, dst = numbers.take(pairs.src.take(edges)), numbers.take(pairs.dst.take(edges))
         return Lane(by_id[here], ids.filter(here), src, dst, weight, directed)
 

@@ -60,6 +60,12 @@ class Piece:
         weight = self.weight
         return len(self) if weight is None else self.memo("weight", None, lambda: float(np.abs(weight).sum()))
 
+    @property
+    def weight_range(self) -> tuple[float, float]:
+        """The least positive weight and the greatest."""
+        weight = self.column("weight")
+        return self.memo("range", None, lambda: (weight.min(where=weight > 0, initial=np.inf), weight.max(initial=0)))
+
     def column(self, name: str, rows: Any = slice(None)) -> np.ndarray:
         """Some rows of a column, or its default if the piece has none."""
         column = getattr(self, name)

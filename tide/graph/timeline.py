@@ -172,14 +172,14 @@ def _departures(log: Log, sampling: Sampling, gaps: list[tuple[int, int]]) -> li
 
 
 def _changes(log: Log, sampling: Sampling, gaps: list[tuple[int, int]]) -> list[int]:
-    """The empty batches in which a bit is cleared. Bits are only lost in a gap, so a still stretch has equal ends."""
+    """The empty batches in which the graph changes. In a gap it only loses, so a still stretch has equal ends."""
 
-    def bits(batch: int) -> int:
+    def mass(batch: int) -> float:
         time = sampling.clock.start(batch + 1)
-        return sum(sampling.count_bits(sampling.select(piece, (time,))) for piece in log.pieces)
+        return sum(sampling.mass(piece, time) for piece in log.pieces)
 
     found = []
-    stretches = [(low, bits(low), high, bits(high)) for low, high in gaps]
+    stretches = [(low, mass(low), high, mass(high)) for low, high in gaps]
     while stretches:
         low, before, high, after = stretches.pop()
         if before != after and high - low == 1:
@@ -187,7 +187,7 @@ def _changes(log: Log, sampling: Sampling, gaps: list[tuple[int, int]]) -> list[
             _refuse_too_many(len(found), sampling.clock)
         elif before != after:
             middle = (low + high) // 2
-            between = bits(middle)
+            between = mass(middle)
             stretches += [(low, before, middle, between), (middle, between, high, after)]
     return found
 

@@ -76,8 +76,12 @@ class View:
     @cached_property
     def aggregate(self) -> Aggregate:
         """The aggregate graph of the last time, in this process. On Spark, asking for it brings it to the driver."""
-        sampling, time = self.sampling, self.moments[-1]
-        logs = self.logs.map(lambda log: sampling.cut(log, time)) if self.logs.count > 1 else self.logs
+        sampling, time, on_spark = self.sampling, self.moments[-1], bool(self.engine.spark)
+        logs = (
+            self.logs.map(lambda log: sampling.cut(log, time, closed_forms=not on_spark))
+            if self.logs.count > 1
+            else self.logs
+        )
         return Aggregate(Log.merge(logs.collect()), sampling, (time,), self.traits)
 
     def at(self, time: int) -> View:

@@ -10,7 +10,7 @@ import numpy as np
 
 from tide.engines import Parts
 from tide.graph.aggregate import Aggregate
-from tide.kernels.lanes import rows
+from tide.kernels.lanes import LANES, rows
 from tide.kernels.warming import narrow, take_rows, widen
 
 _LARGE = 1 << 18  # vertices
@@ -18,7 +18,8 @@ _LARGE = 1 << 18  # vertices
 
 @dataclass(frozen=True, eq=False)
 class WarmState:
-    """An algorithm's `[vertices, 16]` state in one bulk set, with a row for each vertex key.
+    """An algorithm's `[vertices, 16]` state in one bulk set, with a row for each vertex key. That of a
+    `WeightedGraph` has one lane.
 
     A batch changes scores by far more than 1%, so a large float32 state is kept as its upper halves (uint16).
     """
@@ -30,7 +31,7 @@ class WarmState:
 
     @classmethod
     def of(cls, name: str, index: int, keys: np.ndarray, state: np.ndarray) -> WarmState:
-        if state.dtype != np.float32 or len(state) < _LARGE:
+        if state.dtype != np.float32 or len(state) < _LARGE or state.shape[1] == 1:
             return cls(name, index, keys, state)
         halves = rows(len(state), np.uint16)
         narrow(state.view(np.uint32).ravel(), halves.ravel())
@@ -38,6 +39,8 @@ class WarmState:
 
     def take(self, positions: np.ndarray) -> np.ndarray:
         """A new state of the rows at `positions`, with zeros where a position is -1."""
+        if self.state.shape[1] == 1:
+            return np.append(self.state, self.state.dtype.type(0)).take(positions)[:, None]
         if self.state.dtype == np.uint16:
             state = rows(len(positions))
             widen(self.state, positions, state.view(np.uint32))
@@ -46,7 +49,7 @@ class WarmState:
         take_rows(np.ascontiguousarray(self.state), positions, state)
         return state
 
-    def aligned(self, aggregate: Aggregate) -> np.ndarray:
+    def aligned(self, aggregate: Aggregate, lanes: int = LANES) -> np.ndarray:
         """A new state with a row for each vertex of another graph."""
 
         def match() -> tuple[np.ndarray, np.ndarray]:
@@ -54,7 +57,8 @@ class WarmState:
             before[aggregate.numbers[aggregate.log.vertices.find_keys(self.keys)]] = np.arange(len(self.keys))
             return before[:-1], self.keys  # held, so that its id is not reused
 
-        return self.take(aggregate.memo(("warm rows", id(self.keys)), match)[0])
+        state = self.take(aggregate.memo(("warm rows", id(self.keys)), match)[0])
+        return state if state.shape[1] == lanes else np.repeat(state[:, :1], lanes, axis=1)
 
 
 WarmStates = dict[tuple[str, int], WarmState]  # by algorithm and set

@@ -15,6 +15,7 @@ from tide.analysis.algorithm import SHARES, Outcome
 from tide.analysis.results import Ranked
 from tide.engines import Parts
 from tide.graph.bulk import EXACT_IN_FLOAT32, BulkSet
+from tide.graph.weighted import WeightedGraph
 from tide.kernels.lanes import LANES, unpack
 from tide.kernels.sweep import Vertex
 from tide.partitioned.block import PartitionVertices
@@ -33,7 +34,7 @@ class _Least(Program):
 
     combine, in_place = "min", True
 
-    def values(self, bulk: BulkSet) -> np.ndarray:
+    def values(self, bulk: BulkSet | WeightedGraph) -> np.ndarray:
         return bulk.aggregate.order
 
     def initial(self, vertex: Vertex) -> float:

@@ -42,6 +42,11 @@ class Division:
     degree_bound: int
 
     @property
+    def weighted(self) -> bool:
+        """Whether edges have weights, their own or their chances."""
+        return self.traits.weighted or self.sampling.unsampled
+
+    @property
     def has_last_set(self) -> bool:
         return self.sets.stop == self.sampling.sets
 

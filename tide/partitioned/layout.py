@@ -90,7 +90,7 @@ def _dispatch(division: Division, direction: Direction, log: Log) -> Iterator[tu
     for held in Aggregate(log, sampling, division.times, division.traits).held:
         src, dst = held.piece.src[held.rows], held.piece.dst[held.rows]
         masks = np.stack([sampling.masks(held, index) for index in division.sets], axis=1)
-        weight = held.piece.column("weight", held.rows) if division.traits.weighted else None
+        weight = sampling.weights(held, division.times[-1], division.traits.weighted)
         for end in (src, dst):
             mark(end, masks, present)
             used[end] = True
@@ -133,7 +133,7 @@ def _build(division: Division, direction: Direction, index: int, blocks: Iterato
     row, src, ghosts = _numbered(members, division, arcs)
     first_ghost, links = len(members) + len(division.hubs), len(members.hubs)
     masks = np.concatenate([*(some.masks for some in arcs), np.full((links, len(division.sets)), 0xFFFF, np.uint16)])
-    weight = np.concatenate([*(some.weight for some in arcs), np.zeros(links)]) if division.traits.weighted else None
+    weight = np.concatenate([*(some.weight for some in arcs), np.zeros(links)]) if division.weighted else None
     del arcs
     lanes = np.zeros((first_ghost + len(ghosts), len(division.sets)), np.uint16)
     mark(src, masks, lanes)

@@ -15,10 +15,11 @@ from tide.analysis.ranking import TableOptions
 from tide.analysis.results import Measure, Ranked, Rankings
 from tide.analysis.scores import ScoreTables
 from tide.engines import Parts
+from tide.graph.aggregate import Direction
 from tide.graph.vertices import Vertices
 from tide.graph.views import View
 from tide.graph.warm import WarmStart, WarmState, joined_states, states_of
-from tide.kernels.lanes import LANES
+from tide.kernels.lanes import LANES, rows
 from tide.partitioned.block import PartitionVertices
 from tide.partitioned.division import Division, divide, owners
 from tide.partitioned.layout import groups
@@ -75,8 +76,9 @@ class _BlockRun:
     def analyse(self, frame: PartitionedFrame) -> None:
         division, algorithm, sink = frame.division, self.algorithm, self.sink
         description = f"{algorithm.name} at {self.view.clock.show(frame.times[-1])}"
-        sets = PartitionedSets(frame, description, 1.0 if frame.traits.weighted else None)
-        found = run_partitioned(algorithm, sets, _by_set(self.warm.pop(division.sets, self.inherited), division))
+        sets = PartitionedSets(frame, description, 1.0 if division.weighted else None)
+        states = self.warm.pop(division.sets, self.inherited) if algorithm.warm else None
+        found = run_partitioned(algorithm, sets, _by_set(states, frame, algorithm.wanted_rows), self.options.samples)
         self._measure(division, found.measures)
 
         inputs = frame.layout().members.beside(found.outcomes, *([self.tallies] if self.tallies else []))
@@ -137,18 +139,22 @@ def _divided(start: WarmStart, count: int) -> Parts[WarmState]:
         return states
 
     def address(warm: WarmState) -> Iterator[tuple[int, WarmState]]:
-        for target, rows in enumerate(groups(owners(warm.keys, count), count)):
-            yield target, replace(warm, keys=warm.keys[rows], state=warm.state[rows])
+        for target, own in enumerate(groups(owners(warm.keys, count), count)):
+            yield target, replace(warm, keys=warm.keys[own], state=warm.state[own])
 
     return states.flat_map(address).exchange(count)
 
 
-def _by_set(states: Parts[WarmState] | None, division: Division) -> PartitionedValues | None:
-    """Each block's warm state in each of the division's sets, where it has one. The first superstep aligns it."""
+def _by_set(states: Parts[WarmState] | None, frame: PartitionedFrame, direction: Direction) -> PartitionedValues | None:
+    """Each block's warm state in each of the frame's sets, with zeros where it has none."""
+    division = frame.division
 
-    def by_set(_: int, blocks: Iterator[WarmState]) -> Iterator[list[Any]]:
-        wanted = joined_states(warm for warm in blocks if warm.index in division.sets)
-        found = {index: warm for (_, index), warm in wanted.items()}
-        yield [found.get(index) for index in division.sets]
+    def align(given: tuple[PartitionVertices, list[WarmState]]) -> list[np.ndarray]:
+        aggregate, wanted = (
+            division.edgeless(given[0].vertices),
+            (one for one in given[1] if one.index in division.sets),
+        )
+        found = {index: warm.aligned(aggregate) for (_, index), warm in joined_states(wanted).items()}
+        return [found[i] if i in found else rows(len(aggregate), zeroed=True) for i in division.sets]
 
-    return PartitionedValues(states.map_parts(by_set)) if states else None
+    return PartitionedValues(frame.layout(direction).members.with_blocks(states).map(align)) if states else None

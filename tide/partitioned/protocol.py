@@ -8,11 +8,11 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
-from tide.analysis.algorithm import Algorithm, LaneAlgorithm, Measures, Outcome
+from tide.analysis.algorithm import Algorithm, FrameAlgorithm, LaneAlgorithm, Measures, Outcome
 from tide.engines import Parts
 from tide.partitioned.sets import PartitionedSets, PartitionedValues
 
@@ -45,9 +45,14 @@ def reads_both_ways(algorithm: Algorithm) -> bool:
     return algorithm.wanted_rows == "both" or (isinstance(algorithm, PartitionedAlgorithm) and algorithm.both_ways)
 
 
-def run_partitioned(algorithm: Algorithm, sets: PartitionedSets, warm: PartitionedValues | None) -> PartitionedOutcome:
-    """Run an algorithm that `runs_by_block`."""
-    if isinstance(algorithm, PartitionedAlgorithm):
+def run_partitioned(
+    algorithm: Algorithm, sets: PartitionedSets, warm: PartitionedValues | None, samples: bool
+) -> PartitionedOutcome:
+    """Run an algorithm that `runs_by_block`. With `samples`, each sample's own values are wanted."""
+    by_sample = (
+        samples and sets.aggregate.sampling.sampled and isinstance(algorithm, FrameAlgorithm) and algorithm.has_samples
+    )
+    if isinstance(algorithm, PartitionedAlgorithm) and not by_sample:
         return algorithm.run_partitioned(sets)
     assert isinstance(algorithm, LaneAlgorithm)
     return in_blocks(algorithm.run(sets, warm))
@@ -55,14 +60,17 @@ def run_partitioned(algorithm: Algorithm, sets: PartitionedSets, warm: Partition
 
 def in_blocks(outcome: Outcome[PartitionedValues]) -> PartitionedOutcome:
     """An outcome that the driver holds, as those of the blocks."""
-    assert outcome.values is not None
-    bounds, unit, keeps_warm, parts = outcome.bounds, outcome.unit, outcome.warm is not None, outcome.values.parts
-    if outcome.warm is not None and outcome.warm is not outcome.values:
-        parts = parts.beside(outcome.warm.parts)
+    spread = {name: values for name in ("values", "adjusted", "warm") if (values := getattr(outcome, name))}
+    first, *others = distinct = list(dict.fromkeys(spread.values()))
+    places, bounds, unit = (
+        {name: distinct.index(values) for name, values in spread.items()},
+        outcome.bounds,
+        outcome.unit,
+    )
 
     def outcomes(_: int, blocks: Iterator[list[np.ndarray]]) -> Iterator[list[Outcome[np.ndarray]]]:
-        values = next(blocks)
-        pairs = zip(values, next(blocks, values), strict=True)
-        yield [Outcome(own, bounds=bounds, unit=unit, warm=warm if keeps_warm else None) for own, warm in pairs]
+        by_set: list[Any] = [{name: own[place] for name, place in places.items()} for own in zip(*blocks, strict=True)]
+        yield [Outcome(**arrays, bounds=bounds, unit=unit) for arrays in by_set]
 
+    parts = first.parts.beside(*(values.parts for values in others))
     return PartitionedOutcome(parts.map_parts(outcomes), outcome.measures)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from operator import methodcaller
 from typing import Any
 
@@ -12,16 +12,12 @@ import numpy as np
 
 from tide.engines import Parts
 from tide.graph.aggregate import Direction
-from tide.graph.expected import expected_log
 from tide.graph.log import Log
-from tide.graph.sampling import LIKELY
 from tide.kernels.blocks import expand
 from tide.kernels.lanes import rows
-from tide.models import Snapshot
 from tide.partitioned.block import Changes, squeezed
 from tide.partitioned.division import Division
 from tide.partitioned.layout import BlockLayout, lay_out
-from tide.programs.spectrum import Spectrum, expected_spectrum, lane_spectrum
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,13 +33,19 @@ class PartitionedValues:
     def __add__(self, other: PartitionedValues | float) -> PartitionedValues:
         if not isinstance(other, PartitionedValues):
             return self.map(lambda own, _: own + other)
-        return PartitionedValues(self.parts.beside(other.parts).map_parts(lambda _, two: [list(map(np.add, *two))]))
+        return self._with(other, np.add)
+
+    def __sub__(self, other: PartitionedValues) -> PartitionedValues:
+        return self._with(other, np.subtract)
 
     def __mul__(self, by_lane: np.ndarray) -> PartitionedValues:
         return self.map(lambda own, place: own * by_lane[place])
 
     def __truediv__(self, by_lane: np.ndarray) -> PartitionedValues:
         return self.map(lambda own, place: own / by_lane[place])
+
+    def _with(self, other: PartitionedValues, function: np.ufunc) -> PartitionedValues:
+        return PartitionedValues(self.parts.beside(other.parts).map_parts(lambda _, two: [list(map(function, *two))]))
 
 
 class PartitionedFrame:
@@ -53,6 +55,11 @@ class PartitionedFrame:
         self.logs, self.division, self.description = logs, division, description
         self.sampling, self.times, self.traits = division.sampling, division.times, division.traits
         self._layouts: dict[Direction, BlockLayout] = {}
+
+    @cached_property
+    def without_weights(self) -> PartitionedFrame:
+        division = replace(self.division, traits=replace(self.traits, weighted=False))
+        return PartitionedFrame(self.logs, division, self.description)
 
     def layout(self, direction: Direction | None = None) -> BlockLayout:
         """That of a direction, or else any."""
@@ -113,20 +120,13 @@ class PartitionedSets:
         return self if self.scale is None else self._changed(self.scale * factor, "scaled", factor)
 
     def unweighted(self) -> PartitionedSets:
-        return self._changed(None, "unweighted")
+        frame = self.aggregate
+        if frame.sampling.unsampled:  # whose blocks hold the product of weight and chance
+            return replace(self, aggregate=frame.without_weights) if frame.traits.weighted else self
+        return self._changed(None, "unweighted") if self.weighted else self
 
     def simple(self) -> PartitionedSets:
         return self._changed(None, "simple")  # parallel edges are always in one block
-
-    def expected(self, weighted: bool) -> PartitionedSets:
-        """Under decay: the expected graph of the `LIKELY` events, in the first lane of one set."""
-        frame, description = self.aggregate, f"the expected graph for {self.description}"
-        logs = frame.logs.map(
-            partial(expected_log, sampling=frame.sampling, time=frame.times[0], weighted=weighted, least=LIKELY)
-        )
-        sampling, traits = replace(frame.sampling, model=Snapshot(), sets=1), replace(frame.traits, weighted=True)
-        division = replace(frame.division, sampling=sampling, traits=traits, sets=range(1))
-        return PartitionedSets(PartitionedFrame(logs, division, description), description, 1.0)
 
     def in_degree(self) -> PartitionedValues:
         return self._summed("in_degree")
@@ -183,10 +183,3 @@ def _add_up(outward: bool, _: int, given: Iterator[Any]) -> Iterator[list[np.nda
         else:
             totals[place][members.hubs] += share
     yield totals
-
-
-@expected_spectrum.register(PartitionedSets)
-def _expected_spectrum(sets: PartitionedSets) -> Spectrum:
-    counted = sets.expected(weighted=False)
-    found = lane_spectrum(sets.expected(weighted=True), counted) if sets.weighted else lane_spectrum(counted)
-    return Spectrum(found.radius.flat[0], found.mean_weight.flat[0])

@@ -13,7 +13,6 @@ from tide.engines import Parts
 from tide.engines.user_errors import user_code
 from tide.graph.aggregate import EdgelessAggregate
 from tide.graph.vertices import Vertices
-from tide.graph.warm import WarmState
 from tide.kernels.blocks import expand
 from tide.kernels.lanes import identity, rows
 from tide.partitioned import slow_vertices
@@ -142,7 +141,6 @@ class _Superstep:
             heard, messages = ([one for one in messages if (one.place == place) == now] for now in (True, False))
             own_rows = self._own_rows(edgeless, members, block, given, place)
             start: Any = old.pop(0)
-            start = start.aligned(edgeless) if isinstance(start, WarmState) else start
             with user_code():
                 iteration = self._stepped(own_rows, members, block, start, heard, progress)
             changes = np.zeros(0) if self.first else iteration.changes(start)

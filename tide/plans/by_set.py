@@ -38,7 +38,7 @@ def run_by_set(
     ]
     given = _routed([starts[name] for name in names if name in starts], len(tasks), groups)
     local = not view.engine.spark
-    built = view.aggregate if local and len(tasks) == 1 and not view.is_history else None
+    built = view.aggregate if local and len(tasks) == 1 and not (view.is_history or sampling.unsampled) else None
 
     def work(index: int, blocks: Iterator[Log | WarmState]) -> Iterator[FrameResult | WarmState]:
         task, given = tasks[index], list(blocks)
@@ -71,11 +71,11 @@ def _shipped(
     if view.logs.count == len(tasks) == 1:
         return view.logs.beside(*warm)
     sampling, spans = view.sampling, [(task.frames[0][0], task.frames[-1][-1]) for task in tasks]
-    everything = any(algorithm.reads_log for algorithm in algorithms)
+    closed_forms = any(algorithm.reads_log for algorithm in algorithms)
 
     def needed(log: Log, first: int, last: int) -> Log:
         part = replace(log, pieces=log.before(last), ids_in_use=0)
-        return part if everything else sampling.cut(part, first)
+        return sampling.cut(part, first, closed_forms)
 
     def cut(index: int, blocks: Iterator[Log | WarmState]) -> Iterator[Log | WarmState]:
         return (needed(block, *spans[index]) if isinstance(block, Log) else block for block in blocks)

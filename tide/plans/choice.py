@@ -13,6 +13,7 @@ import numpy as np
 from tide.analysis.algorithm import Algorithm
 from tide.analysis.frame import STATE_BYTES, states_in_use
 from tide.errors import InputError
+from tide.graph.sampling import NEGLIGIBLE
 from tide.graph.views import View
 from tide.kernels.lanes import LANES
 from tide.models import Decay
@@ -105,7 +106,14 @@ class Size:
         batches, before = census.batches, np.append(0, np.cumsum(census.counts))
         ends = [(frames[0][-1], frames[-1][-1]) for frames in stretched(self.frames, stretches)]
         first, last = before[batches.searchsorted([[clock.batch(time - 1) for time in two] for two in ends], "right")].T
-        return last.max() if any(a.reads_log for a in self.algorithms) else self.edges + (last - first).max()
+        model = self.view.model
+        if isinstance(model, Decay) and model.sampled and any(one.reads_log for one in self.algorithms):
+            age = model.age_below(NEGLIGIBLE, clock)
+            oldest = [
+                0 if age is None else before[batches.searchsorted(clock.batch(time - 1) - age)] for time, _ in ends
+            ]
+            return (last - oldest).max()
+        return self.edges + (last - first).max()
 
     def by_set(self, stretches: int, groups: int) -> float:
         view = self.view
@@ -141,7 +149,7 @@ class Size:
         newest, reach = clock.batch(times[-1] - 1), sampling.reach(times[0])
         oldest = clock.batch(max(reach, clock.start(int(census.batches.min(initial=newest)))))
         inside = slice(*census.batches.searchsorted([oldest, newest + 1]))
-        if not isinstance(sampling.model, Decay):
+        if not (isinstance(sampling.model, Decay) and sampling.sampled):
             return float(census.counts[inside].sum())
         in_set = np.minimum(1, LANES * sampling.model.chance(newest - census.batches[inside], clock))
         return float(census.counts[inside] @ (1 - (1 - in_set) ** sampling.sets))

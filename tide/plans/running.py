@@ -35,6 +35,11 @@ def run(
         raise InputError(f"{name} is asked for twice in one run.")
     refuse_extreme_weights(least=view.census.weight, most=view.census.mean_weight)
     options, bound = TableOptions(keep, samples, view.attributes), [algorithm.bind(view) for algorithm in algorithms]
+    if view.sampling.unsampled and (refused := [one.name for one in bound if not one.takes_strengths]):
+        raise InputError(
+            f"{' and '.join(refused)} need{'s' * (len(refused) == 1)} samples, and {view.model.label} is one graph "
+            "whose weights are strengths. Leave out --unsampled."
+        )
     starts = {one.name: view.inherited[one.warm_key] for one in algorithms if one.warm_key in view.inherited}
 
     plan = choose(view, bound)

@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import cast
 
 import numpy as np
 
-from tide.analysis.algorithm import Algorithm
-from tide.analysis.frame import analyse_frame
+from tide.analysis.algorithm import Algorithm, FrameAlgorithm, LaneAlgorithm
+from tide.analysis.frame import analyse_frame, analyse_weighted
 from tide.analysis.frame_result import FrameResult
 from tide.analysis.ranking import TableOptions
 from tide.engines.threads import cores, side_by_side
@@ -18,8 +19,10 @@ from tide.graph.aggregate import Aggregate
 from tide.graph.log import Log
 from tide.graph.sampling import Sampling
 from tide.graph.warm import WarmState, WarmStates
+from tide.graph.weighted import WeightedGraph
 
 _TINY = 100_000  # an exact frame of fewer events is mostly Python, for which threads would only contend
+_FEW_TIMES, _BEYOND_CACHE = 2, 1 << 18  # the second is in vertices, whose 16 lanes no longer fit the cache
 _SMALL = 4_000_000  # events in the largest frame of which each thread may have one of its own
 
 
@@ -67,7 +70,25 @@ class Task:
     ) -> Iterator[list[FrameResult | WarmState]]:
         """What each frame gives, in turn."""
         for times in frames:
-            aggregate = built if built is not None else Aggregate(log, self.sampling, times, self.traits)
-            result = analyse_frame(aggregate, self.sets, self.algorithms, self.options, warm)
-            del aggregate
+            if self._suits_vectors(log, times):
+                result = FrameResult()
+                for time in times:
+                    graph = WeightedGraph.of(log, self.sampling, time, self.traits)
+                    result.add(
+                        analyse_weighted(graph, cast(Sequence[LaneAlgorithm], self.algorithms), self.options, warm)
+                    )
+            else:
+                aggregate = built if built is not None else Aggregate(log, self.sampling, times, self.traits)
+                result = analyse_frame(aggregate, self.sets, self.algorithms, self.options, warm)
+                del aggregate
             yield [result, *(warm.values() if ends and times == frames[-1] else ())]
+
+    def _suits_vectors(self, log: Log, times: tuple[int, ...]) -> bool:
+        """Whether an unsampled frame is better taken one time after another than laid out with a lane for each."""
+        sampling, vertices = self.sampling, len(log.vertices)
+        if not sampling.unsampled or (len(times) > _FEW_TIMES and vertices < _BEYOND_CACHE):
+            return False
+        by_frame = any(isinstance(one, FrameAlgorithm) and one.takes_frame(sampling) for one in self.algorithms)
+        before, after = log.count_before(np.array([sampling.reach(times[0]), times[0]]))
+        in_lanes = all(isinstance(one, LaneAlgorithm) for one in self.algorithms)
+        return in_lanes and not by_frame and after - before >= vertices / 4  # a vector has all the vertices of the log

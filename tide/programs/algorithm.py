@@ -65,6 +65,10 @@ class ProgramAlgorithm(Program, LaneAlgorithm):
         return Outcome(values, measures, bounds=UNBOUNDED, unit=unit, warm=state if self.warm else None)
 
     @property
+    def takes_strengths(self) -> bool:  # type: ignore[override]
+        return self.combine == "sum" and self.edge == "scale" and self.dtype is float
+
+    @property
     def wanted_rows(self) -> Direction:
         return self.direction
 

@@ -37,6 +37,8 @@ def name_of(function: Any) -> str:
 class Mapped(Algorithm):
     """`arguments` are further ones for the function, by keyword."""
 
+    takes_strengths = True  # as far as Tide can tell: the function is given the weights
+
     name: str = field()  # type: ignore[misc]
     function: Callable[..., Any]
     library: str = "networkx"

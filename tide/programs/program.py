@@ -14,6 +14,7 @@ from tide.analysis.sources import source_lanes
 from tide.errors import InputError
 from tide.graph.aggregate import Aggregate, Direction
 from tide.graph.bulk import BulkSet
+from tide.graph.weighted import WeightedGraph
 from tide.kernels.sweep import Vertex
 from tide.programs.code import Code
 
@@ -57,7 +58,7 @@ class Program:
         """What a vertex adds to the sum over its graph that the next step sees as `vertex.pooled`."""
         return 0
 
-    def values(self, bulk: BulkSet) -> np.ndarray:
+    def values(self, bulk: BulkSet | WeightedGraph) -> np.ndarray:
         """One number for each vertex of `bulk.aggregate`, seen as `vertex.value`: by default, 1 for the `sources`."""
         return source_lanes(bulk, getattr(self, "sources", ())) != 0
 

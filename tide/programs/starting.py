@@ -10,11 +10,13 @@ from numpy.typing import ArrayLike, DTypeLike
 from tide.analysis.lanes import Lanes, Values
 from tide.engines.threads import cores
 from tide.graph.bulk import BulkSet
+from tide.graph.weighted import WeightedGraph
 from tide.programs.iteration import Iteration
 from tide.programs.program import Program
 from tide.programs.shared import SharedSweeps
 from tide.programs.sparse import SparseSweeps
 from tide.programs.sweeps import Sweeps
+from tide.programs.vectors import VectorSweeps
 
 WORTH_SHARING = 1 << 22  # edges in a bulk set, from which spare cores help with it
 _SPARSE = 0.7  # the share of the vertices with an edge in, below which the others are left to rest
@@ -46,9 +48,12 @@ def _in_this_task(
         return Sweeps(bulk, program, start, dtype, lane_values, order)
     if cores() > 1 and len(bulk.mask) >= WORTH_SHARING:
         return SharedSweeps(bulk, program, start, dtype, lane_values)
-    if program.settles_at_once and len(bulk.receivers) < _SPARSE * len(bulk):
+    if program.in_place and program.settles_at_once and len(bulk.receivers) < _SPARSE * len(bulk):
         return SparseSweeps(bulk, program, start, dtype, lane_values)
     return Sweeps(bulk, program, start, dtype, lane_values)
 
 
 iterate.register(BulkSet, _in_this_task)
+
+
+iterate.register(WeightedGraph, VectorSweeps)

@@ -17,7 +17,7 @@ from tide.graph.aggregate import Aggregate
 from tide.graph.attributes import Attributes
 from tide.graph.vertices import NOBODY, id_texts
 from tide.graph.views import View
-from tide.models import Snapshot
+from tide.models import Decay, Snapshot
 from tide.notices import notice
 from tide.queries.index import Index, Kinds
 from tide.queries.requests import Answering, answer_by_requests
@@ -43,6 +43,10 @@ class Answer:
 
 def ask(graph: View, answering: Answering, vertices: list[list[str]], kinds: Kinds, *more: list[Any]) -> Answer:
     """Put questions to a graph. Question i is about item i of each list of `vertices`, and of each list in `more`."""
+    if graph.sampling.unsampled:
+        raise InputError(
+            f"Whether an edge is there needs samples, and {graph.model.label} only weighs edges. Leave out --unsampled."
+        )
     columns = askable(graph, vertices, kinds, *more)
     if not _indexed(graph):
         return Answer(*answer_by_requests(graph, answering, columns[: len(vertices)], columns[len(vertices) :]))
@@ -72,7 +76,7 @@ def askable(graph: View, vertices: list[list[str]], kinds: Kinds, *more: list[An
             raise InputError(message)
         notice(f"{message} The other questions are answered.")
     if absent := [ids[i] for i in np.flatnonzero(known & ~present)]:
-        gone = "have faded" if graph.sampling.sampled else "have left the window"
+        gone = "have faded" if isinstance(graph.model, Decay) else "have left the window"
         why = "were deleted" if isinstance(graph.model, Snapshot) else f"{gone}, were deleted"
         when = f"at {graph.clock.show(graph.moments[0])} under {graph.model.label}"
         notice(f"Known, but not in the graph {when}: {_vertices(absent)}, whose events {why} or come later.")

@@ -62,8 +62,7 @@ def find_parts(
         rows = reported(scores, graph, ids)
         totals = rows["mean"].take(pc.index_in(asked, rows["vertex"].cast(asked.type))).to_numpy()
     jumps = terms.walk is not None
-    samples = 1 if terms.expected else graph.samples
-    sums = [_Sum(by, asked, totals, jumps, samples, graph.attributes) for by in groupings]
+    sums = [_Sum(by, asked, totals, jumps, graph.samples, graph.attributes) for by in groupings]
     return [dispatch.Answer(parts.map(each.table), each.schema) for each in sums]
 
 

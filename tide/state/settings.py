@@ -40,9 +40,11 @@ def graph_settings(samplings: Sequence[Sampling], traits: Traits, reading: Mappi
 
 def model_recipe(model: Model) -> dict[str, Any]:
     """What makes a model again. A function cannot be stored, so some of its values stand for it."""
-    if isinstance(model, Decay) and model.function:
+    if isinstance(model, Decay) and model.function:  # whose label says whether it is sampled
         return {"chances": [float(f"{chance:.12g}") for chance in model.chance(_AGES, Clock.of(1))]}
     parameters = {name: getattr(model, name, None) for name in ("p", "half_life", "power", "table", "length")}
+    if isinstance(model, Decay) and not model.sampled:
+        parameters["sampled"] = False
     return {name: plain(value) for name, value in parameters.items() if value is not None}
 
 
@@ -52,7 +54,7 @@ def model_from(recipe: dict[str, Any]) -> Model:
     if "length" in recipe:
         return Window(recipe["length"])
     if "table" in recipe:
-        return Decay(recipe["table"])
+        return Decay(recipe["table"], sampled=recipe.get("sampled", True))
     return Decay(**recipe) if recipe else Snapshot()
 
 

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from tide.analysis.algorithm import Algorithm
 from tide.engines import Engine
@@ -63,7 +64,8 @@ def load_warm(
             index, dtype = _set_and_type(name)
             found = unpacked(table["key"], np.uint64)
             keys = keys if np.array_equal(keys, found) else found  # states that share an array are aligned once
-            yield WarmState(owners[name], index, keys, unpacked(table["state"], dtype, LANES))
+            lanes = 1 if pa.types.is_primitive(table["state"].type) else LANES
+            yield WarmState(owners[name], index, keys, unpacked(table["state"], dtype, lanes).reshape(-1, lanes))
 
     blocks = ledger.files.read_tables(engine, ledger.data, groups).map_parts(states)
     return {a.warm_key: WarmStart(a.name, blocks, routed) for a, _ in known}
@@ -86,7 +88,7 @@ def _tables(prefixes: dict[str, str], partition: int, blocks: Iterator[WarmState
     states = (block for block in blocks if block.name in prefixes and len(block.keys))
     for number, warm in enumerate(states):
         name = f"{prefixes[warm.name]}-{partition}.{number}-{warm.index}-{warm.state.dtype}.parquet"
-        yield name, packed({"key": warm.keys, "state": warm.state})
+        yield name, packed({"key": warm.keys, "state": warm.state[:, 0] if warm.state.shape[1] == 1 else warm.state})
 
 
 def _set_and_type(name: str) -> tuple[int, str]:

@@ -1,22 +1,32 @@
-"""How well a model's top k by exact degree, at the start of each batch, predicts that batch's own."""
+"""How well a model's top k, at the start of each batch, predicts that batch's busiest vertices."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import pairwise
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
+from tide.analysis.algorithm import Algorithm
+from tide.analysis.results import Ranked, Rankings
 from tide.engines import Parts
 from tide.engines.threads import in_threads, stop_if_abandoned
-from tide.graph.expected import expected_totals
+from tide.errors import InputError
+from tide.graph.expected import ExpectedEdges
 from tide.graph.log import Log
 from tide.graph.pieces import Piece
-from tide.graph.sampling import Sampling
-from tide.graph.vertices import NOBODY
+from tide.graph.sampling import NEGLIGIBLE, Sampling
+from tide.graph.vertices import NOBODY, id_keys
+from tide.graph.views import View
 from tide.kernels import leaders
 from tide.models import Clock, Decay, Model, Window
 from tide.models.clock import LATEST
+from tide.plans.running import run
+from tide.trends.places import scorers
 
 _NOTHING_LEFT = 2200  # halvings, of any float
 
@@ -48,6 +58,47 @@ class Trial:
 
         found = dict(logs.flat_map(address).exchange(tasks).map_parts(work).collect())
         return np.array([found[index] for index in range(len(models))])
+
+    def precisions_of(self, algorithm: Algorithm, views: Sequence[View]) -> np.ndarray:
+        """As `precisions`, by an algorithm's scores in views whose times are the starts of the batches but the first.
+
+        Each ranked table is compared with its batch's top where it is made, so that only one number is kept of it.
+        """
+        logs, cuts = views[0].logs, self._cuts([])
+        cells = logs.map(lambda log: (0, self._cells(log, cuts))).exchange(1)
+        [leaders_at] = cells.map_parts(lambda _, parts: [self._leaders(Log.merge(list(parts)))]).collect()
+        sizes = np.array([size for size, _, _ in leaders_at.values()])
+
+        def hits(ranked: Ranked) -> float:
+            size, keys, memberships = leaders_at[ranked.time]
+            table = scorers(ranked.table, algorithm.ascending)
+            ranks = table["rank"].to_numpy()
+            tied = ranks.searchsorted(ranks, "right") - ranks + 1
+            chosen = ((size - ranks + 1) / tied).clip(0, 1)
+            places = pc.index_in(pa.array(keys), pa.array(id_keys(table["vertex"]))).fill_null(len(table))
+            return float(np.append(chosen, 0)[places.to_numpy()] @ memberships)
+
+        found = np.zeros((len(views), len(sizes)))
+        for row, view in zip(found, views, strict=True):
+            scores = run(view, [algorithm], sink=partial(_reduced, hits))[algorithm.name]
+            if scores.schema is None:
+                raise InputError(f"tune needs a score for each vertex, which {algorithm.name} does not give.")
+            row[1:] = scores.to_arrow()["hits"]
+        return found / np.where(sizes, sizes, np.nan)
+
+    def _leaders(self, log: Log) -> dict[int, tuple[int, np.ndarray, np.ndarray]]:
+        """By the start of each batch: how long its top is, the keys in it, and how much of a place each has."""
+        sizes, starts, members, memberships = self._tops(Piece.join(log.pieces), len(log.vertices))[2]
+        spans = (slice(*span) for span in pairwise(starts))
+        tops = zip(self.clock.starts(self.batches).tolist(), sizes, spans, strict=False)
+        return {time: (size, log.vertices.keys[members[span]], memberships[span]) for time, size, span in tops}
+
+    def _tops(self, piece: Piece, vertices: int) -> tuple[tuple, np.ndarray, tuple]:
+        """The columns of some cells, the row at which each batch starts, and the tops of the batches."""
+        cells = tuple(np.require(piece.column(name), requirements=("C", "W")) for name in ("dst", "weight", "until"))
+        ends = self.clock.starts(self.batches + 1)
+        rows = piece.time.searchsorted(np.append(self.clock.starts(self.batches), ends[-1]))
+        return cells, rows, leaders.batch_tops(cells, rows, ends, self.top, vertices)
 
     def _cuts(self, models: Sequence[Model]) -> np.ndarray:
         """The times between which all events are alike to every model: batch starts, and window starts inside them."""
@@ -82,12 +133,10 @@ class Trial:
     def _try(self, log: Log, models: Sequence[Model]) -> Iterator[np.ndarray]:
         piece, clock, vertices = Piece.join(log.pieces), self.clock, len(log.vertices)
         log = replace(log, pieces=(piece,))
-        cells = tuple(np.require(piece.column(name), requirements=("C", "W")) for name in ("dst", "weight", "until"))
+        cells, rows, tops = self._tops(piece, vertices)
         deaths = np.flatnonzero(cells[2] != LATEST)
         deaths = deaths[np.argsort(cells[2][deaths])]
-        times, ends = clock.starts(self.batches), clock.starts(self.batches + 1)
-        rows = piece.time.searchsorted(np.append(times, ends[-1]))
-        tops = leaders.batch_tops(cells, rows, ends, self.top, vertices)
+        times = clock.starts(self.batches)
         gaps = np.append([0, 0], np.diff(self.batches[:-1]))  # between the batches that enter at each step
 
         def attempt(model: Model) -> np.ndarray:
@@ -112,8 +161,15 @@ def _recounted(log: Log, sampling: Sampling, times: np.ndarray, tops: tuple) -> 
     hits = np.zeros(len(times))
     for step in np.flatnonzero(sizes):
         stop_if_abandoned()
-        scores, here = expected_totals(log, sampling, int(times[step]), "in", True), slice(*starts[step : step + 2])
+        edges = ExpectedEdges(log, sampling, int(times[step]), NEGLIGIBLE, weighted=True)
+        scores, here = edges.multiply(None), slice(*starts[step : step + 2])
         values = scores[scores > 0]
         cutoff, share = leaders.cut(values, len(values), sizes[step])
         hits[step] = leaders.overlap(scores, cutoff, share, members[here], memberships[here])
     return hits
+
+
+def _reduced(hits: Callable[[Ranked], float], rankings: Rankings) -> Rankings:
+    """In place of each time's table, one row with its hits."""
+    found = [hits(ranked) for ranked in rankings.by_time()]
+    return replace(rankings, sizes=[1] * len(found), table=pa.table({"hits": found, "rank": [1] * len(found)}))

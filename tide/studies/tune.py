@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from html import escape
 from numbers import Real
@@ -12,10 +12,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
+from tide.analysis.algorithm import Algorithm
 from tide.api.events import Events
+from tide.api.graphs import History
+from tide.catalog.names import resolve
 from tide.checks import require_count, require_direction
 from tide.errors import InputError
 from tide.events.values.ids import TEXT
+from tide.graph.sampling import Sampling
 from tide.models import Clock, Decay, Model, Snapshot, Window
 from tide.studies.prediction import Trial
 
@@ -23,6 +27,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _SHARES = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.98, 0.99, 0.995, 0.998, 0.999)
+_FEW_SHARES = (0.3, 0.5, 0.8, 0.95, 0.99)
 _WINDOWS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 128, 256, 512, 1024)  # in batches
 _ENDS = {"in": ("dst",), "out": ("src",), "both": ("src", "dst")}
 
@@ -51,7 +56,7 @@ class Tuning:
     def verdict(self) -> str:
         """The best model, and how the best of each other kind and the default did, in a few lines."""
         rows = dict(zip(self.models, self.table.to_pylist(), strict=True))
-        leading = {type(model): model for model in reversed(self.models)}.values()
+        leading = {(type(model), getattr(model, "sampled", None)): model for model in reversed(self.models)}.values()
         best, *others = (row for model, row in rows.items() if model in leading or model == Decay())
         life = f" (half-life {best['half_life']})" if best["half_life"] else ""
         score = f"{best['test']:.1%} of the top {self.top:,}"
@@ -88,6 +93,10 @@ def tune(
     direction: str = "in",
     weight: bool = True,
     end: Any = None,
+    algorithm: Any = None,
+    options: Mapping[str, Any] | None = None,
+    samples: int = 96,
+    seed: int = 0,
 ) -> Tuning:
     """Score models by how well their `top` by exact degree, at the start of a batch, predicts that batch's own.
 
@@ -95,6 +104,9 @@ def tune(
     with events count, up to `end`. Where fewer than `top` vertices are active in one, both lists are that long. Ties
     count as if broken at random. By default many half-lives and windows and the snapshot are tried; so they are if
     `models` is just one, which joins them.
+
+    With an `algorithm` and its `options`, in any form that `analyze` takes, the top by its scores is the prediction.
+    That runs it at every batch under every model, so fewer are tried by default, each decay sampled and unsampled.
 
     >>> import tide
     >>> events = tide.read({"src": ["x"] * 12, "dst": list("aaaabbbbcccc"), "time": range(12)})
@@ -107,6 +119,9 @@ def tune(
     if not (isinstance(test, Real) and 0 < test < 1):
         raise InputError(f"--test is the share of the batches to test on, between 0 and 1, not {test!r}.")
     require_direction(direction)
+    if algorithm is None and options:
+        raise InputError("--set needs an algorithm: give --analyze.")
+    scorer = None if algorithm is None else resolve([algorithm], options)[0]
     graph = events.graph(Snapshot(), every=every, at=end)
     clock, census = graph.clock, graph.census
     batches = census.batches[census.batches < clock.batch(min(census.newest, graph.moments[0]))]
@@ -116,9 +131,18 @@ def tune(
             "use a shorter --every."
         )
     split = max(2, len(batches) - math.ceil(test * (len(batches) - 1)))
-    tried = _candidates(models, clock, int(batches[split - 1] - batches[0]))
+    tried = _candidates(models, clock, int(batches[split - 1] - batches[0]), scorer)
     ends = _ENDS[graph.traits.way(direction)]
-    found = Trial(clock, batches, int(top), ends, bool(weight)).precisions(graph.logs, tried)
+    trial = Trial(clock, batches, int(top), ends, bool(weight))
+    if scorer is None:
+        found = trial.precisions(graph.logs, tried)
+    else:
+        times, samplings = (
+            tuple(clock.starts(batches[1:]).tolist()),
+            (Sampling.of(m, clock, samples, seed) for m in tried),
+        )
+        views = [History(graph.logs, census, sampling, times, graph.traits, plan="set") for sampling in samplings]
+        found = trial.precisions_of(scorer, views)
     train, later = (part[:, ~np.isnan(part[0])] for part in (found[:, 1:split], found[:, split:]))
     if not (train.size and later.size):
         which = "later" if train.size else "earlier"
@@ -131,7 +155,7 @@ def tune(
     return Tuning(ranked, table, top, train.shape[1], later.shape[1], clock.value(clock.start(int(batches[split]))))
 
 
-def _candidates(models: Any, clock: Clock, span: int) -> list[Model]:
+def _candidates(models: Any, clock: Clock, span: int, scorer: Algorithm | None) -> list[Model]:
     """Models that remember more than the `span` of the training batches cannot be told from the snapshot there."""
     given = [] if models is None else list(models) if isinstance(models, Iterable) else [models]
     for model in given:
@@ -139,8 +163,10 @@ def _candidates(models: Any, clock: Clock, span: int) -> list[Model]:
             raise InputError(f"Each model must be a tide.Decay, tide.Window or tide.Snapshot, not {model!r}.")
         model.check(clock)
     if len(set(given)) < 2:
-        given += [Decay(p) for p in _SHARES if math.log(0.5, p) <= max(span, 4)]
-        given += [Window(clock.every * length) for length in _WINDOWS if length <= span]
+        shares, windows = (_SHARES, _WINDOWS) if scorer is None else (_FEW_SHARES, _WINDOWS[::3])
+        decays = [Decay(p) for p in shares if math.log(0.5, p) <= max(span, 4)]
+        given += decays + ([decay.unsampled() for decay in decays] if scorer and scorer.takes_strengths else [])
+        given += [Window(clock.every * length) for length in windows if length <= span]
         given.append(Snapshot())
     return list(dict.fromkeys(given))
 
