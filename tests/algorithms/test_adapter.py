@@ -57,8 +57,9 @@ def test_a_sample_is_the_same_graph_in_every_library(undirected):
     ],
 )
 def test_every_form_of_answer_gives_the_same_estimates(graph, library, function):
-    ours, theirs = tide.map_samples(graph, function, library=library).to_pandas(), tide.degree(graph).to_pandas()
-    pd.testing.assert_frame_equal(*(table[["vertex", "mean", "stderr", "rank"]] for table in (ours, theirs)))
+    ours, theirs = tide.map_samples(graph, function, library=library), tide.degree(graph).samples()
+    pd.testing.assert_frame_equal(ours.samples(), theirs)
+    np.testing.assert_allclose(ours.to_pandas()["mean"], theirs.mean(axis=1))
 
 
 def test_a_set_is_the_probability_of_membership(graph):

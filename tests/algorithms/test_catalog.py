@@ -50,9 +50,12 @@ def folder(tmp_path, monkeypatch):
 
 
 def assert_own_match_built_in(tables):
+    """Under decay the built-in ones have less noise, so there they are compared within the others' intervals."""
     for own, built_in in (("walks", "katz"), ("fans", "degree")):
-        ours, theirs = (tables[name].set_index("vertex")["mean"].to_dict() for name in (own, built_in))
-        assert ours == pytest.approx(theirs, rel=3e-4, abs=1e-6)
+        ours = tables[own].set_index("vertex")
+        theirs = tables[built_in].set_index("vertex")["mean"]
+        assert set(ours.index) == set(theirs.index)
+        assert ((ours["mean"] - theirs).abs() <= ours["high"] - ours["mean"] + 3e-4 * theirs + 1e-6).all()
 
 
 def test_options_given_as_text_get_their_types():

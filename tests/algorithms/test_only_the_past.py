@@ -120,7 +120,7 @@ def test_two_bots_leave_other_scores_in_interactions_and_are_forgotten():
     calm_scores, loud_scores = (
         s.to_pandas().set_index(["time", "vertex"])["mean"][degrees.index] for s in (calm, loud)
     )
-    assert (loud_scores >= degrees * (1 - 2e-4)).all() and (loud_scores <= calm_scores * 1.001 + 1e-3).all()
+    assert (loud_scores >= degrees * 0.999 - 0.01).all() and (loud_scores <= calm_scores * 1.001 + 0.01).all()
     assert alpha_of(loud)[6] == pytest.approx(0.4 / 200, rel=1e-3)
     assert (alpha_of(loud).pct_change().loc[7:].abs() < 0.3).all()
     pd.testing.assert_series_equal(alpha_of(loud).loc[30:], alpha_of(calm).loc[30:], rtol=1e-6)

@@ -21,6 +21,10 @@ def snapshot(src, dst, weight=None):
     return tide.read(columns, weight="weight" if weight else None).graph(tide.Snapshot(), every=1)
 
 
+def plain_means(scores):
+    return scores.samples().mean(axis=1).to_dict()
+
+
 def means(scores):
     return scores.to_pandas().set_index("vertex")["mean"].to_dict()
 
@@ -65,7 +69,7 @@ class Paths(tide.VertexProgram):
 
 def test_katz_as_a_program_is_katz():
     graph = tide.read(random_events(text=True)).graph(every=1)
-    assert means(Walks()(graph)) == pytest.approx(means(tide.katz(graph, alpha=0.01)), rel=2e-4, abs=1e-6)
+    assert means(Walks()(graph)) == pytest.approx(plain_means(tide.katz(graph, alpha=0.01)), rel=2e-4, abs=1e-6)
 
 
 def test_integer_hops_add_to_infinity_and_ignore_weights():
@@ -149,7 +153,9 @@ def test_a_warm_state_of_another_precision_is_a_start_like_any_other():
     graph = tide.read(random_events()).graph(tide.Decay(0.99), every=1, samples=16)
     WarmState()(graph)
     later = graph.advance(tide.read({"src": [1], "dst": [2], "time": [12]}))
-    assert means(WarmState(tol=1e-9)(later)) == pytest.approx(means(tide.katz(later, alpha=0.01, tol=1e-9)), rel=1e-8)
+    assert means(WarmState(tol=1e-9)(later)) == pytest.approx(
+        plain_means(tide.katz(later, alpha=0.01, tol=1e-9)), rel=1e-8
+    )
 
 
 def test_a_slow_cycle_is_not_taken_for_settled_when_a_fast_part_rests():

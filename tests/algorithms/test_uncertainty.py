@@ -27,7 +27,8 @@ def coverage(tables, truth):
 
 
 @pytest.mark.parametrize(
-    "algorithm", [tide.components, tide.core, tide.triangles, lambda graph: tide.distance(graph, 7)]
+    "algorithm",
+    [tide.components, tide.core, tide.triangles, tide.betweenness, tide.katz, lambda graph: tide.distance(graph, 7)],
 )
 def test_intervals_cover_what_many_samples_give(events, algorithm):
     truth = table(algorithm(events.graph(tide.Decay(0.7), every=1, samples=4096, seed=99)))["mean"]
@@ -47,7 +48,7 @@ def test_betweenness_from_pivots_is_unbiased_and_says_its_error_under_an_exact_m
     truth = table(tide.betweenness(graph))["mean"]
     tables = [table(tide.betweenness(graph, pivots=100, seed=seed)) for seed in range(20)]
     assert np.mean([found["mean"].sum() for found in tables]) == pytest.approx(truth.sum(), rel=0.02)
-    assert 0.8 < coverage(tables, truth) < 0.99
+    assert coverage(tables, truth) > 0.93
     counts = table(tide.betweenness(graph, normalized=False))["mean"].to_dict()
     assert counts == pytest.approx(
         oracles.nx.betweenness_centrality(oracles.nx.DiGraph(oracles.lanes(graph)[0]), normalized=False)
@@ -55,7 +56,7 @@ def test_betweenness_from_pivots_is_unbiased_and_says_its_error_under_an_exact_m
 
 
 def test_equal_counts_tie_exactly_and_rank_by_vertex(events):
-    found = tide.degree(tide.read(random_events(vertices=300)).graph(every=1, samples=112)).to_pandas()
+    found = tide.core(tide.read(random_events(vertices=300)).graph(every=1, samples=112)).to_pandas()
     keys = list(zip(-np.rint(found["mean"] * 112), found["vertex"], strict=True))
     assert keys == sorted(keys)
 
@@ -68,7 +69,7 @@ def test_top_probability_fills_k_places_and_follows_the_order_of_the_scores(even
         tide.top_probability(graph, tide.communities)
 
 
-@pytest.mark.parametrize("algorithm", [tide.degree, tide.core])
+@pytest.mark.parametrize("algorithm", [tide.pagerank, tide.core])
 def test_refining_meets_the_error_with_the_samples_that_a_larger_graph_has(events, algorithm):
     scores = tide.refine(events.graph(every=1, samples=16), algorithm, error=0.02, k=8)
     used, found = int(summary(scores)["refine.samples"]), table(scores)

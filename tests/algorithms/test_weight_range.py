@@ -57,7 +57,7 @@ def test_scores_follow_the_unit_or_ignore_it(algorithm, unit):
 
 
 @each_unit
-@pytest.mark.parametrize("algorithm", [tide.degree, tide.katz, distance, received, *SCALE_FREE])
+@pytest.mark.parametrize("algorithm", [distance, received, *SCALE_FREE])
 def test_intervals_have_the_size_of_the_spread_of_the_samples(algorithm, unit):
     scores = algorithm(events_in(unit).graph(tide.Decay(0.7), every=1, samples=16))
     samples, table = scores.samples(), scores.to_pandas().set_index("vertex")

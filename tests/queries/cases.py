@@ -33,9 +33,9 @@ def read(found, text=False, weighted=False, **options):
 
 
 @st.composite
-def graphs(draw, weighted=False):
+def graphs(draw, weighted=False, models=MODELS):
     """Under any model, directed or not, and made at once or by advancing, with late events."""
-    found, model, samples = draw(rows()), draw(st.sampled_from(MODELS)), draw(st.sampled_from([16, 48, 96]))
+    found, model, samples = draw(rows()), draw(st.sampled_from(models)), draw(st.sampled_from([16, 48, 96]))
     options = {"text": draw(st.booleans()), "undirected": draw(st.booleans()), "weighted": weighted}
     cut = draw(st.sampled_from([len(found), len(found) // 2]))
     graph = read(found[:cut], **options).graph(model, every=1, samples=samples)

@@ -14,6 +14,7 @@ from tests.queries.cases import events_of, graphs, records, vertices_of
 from tests.streams import random_events
 
 EVERYTHING = ["source", "kind", "age"]
+ALL_HELD = [tide.Decay(0.7), tide.Window(3), tide.Snapshot()]  # every event is then in some sample
 
 
 def arcs(graph, lane, direction="in"):
@@ -23,6 +24,10 @@ def arcs(graph, lane, direction="in"):
     return [(*ends, event) for event in events for ends in {event[:2][::way] for way in ways}]
 
 
+def chance(graph, event):
+    return graph.model.p ** (graph.time - 1 - event.time) if graph.samples > 1 else 1
+
+
 def assert_parts(scores, expected):
     """`expected` maps (vertex, source, kind, age) to a part."""
     found = scores.explain(vertices_of(scores.view), by=EVERYTHING)
@@ -30,56 +35,70 @@ def assert_parts(scores, expected):
     assert parts == pytest.approx(dict(expected), rel=1e-5, abs=1e-7)
     reported = scores.to_pandas().set_index("vertex")["mean"]
     totals = found.groupby("vertex")["part"].sum().reindex(reported.index, fill_value=0)
-    np.testing.assert_allclose(totals, reported, rtol=1e-12)
+    np.testing.assert_allclose(totals, reported, rtol=1e-11)
 
 
 @settings(max_examples=20)
-@given(graphs(weighted=True), st.sampled_from(["in", "out", "both"]), st.booleans())
+@given(graphs(weighted=True, models=ALL_HELD), st.sampled_from(["in", "out", "both"]), st.booleans())
 def test_a_degree_is_its_events(graph, direction, weight):
     expected, twice = Counter(), direction == "both" or not graph.traits.directed
     for source, vertex, event in arcs(graph, None, direction):
-        part = len(event.lanes) / graph.samples * event.weight**weight * (1 + (twice and source == vertex))
+        part = chance(graph, event) * event.weight**weight * (1 + (twice and source == vertex))
         expected[vertex, source, event.kind, graph.time - 1 - event.time] += part
     assert_parts(tide.degree(graph, direction=direction, weight=weight), expected)
 
 
 @settings(max_examples=15)
-@given(graphs(), st.sampled_from(["in", "out", "both"]))
-def test_a_distinct_degree_counts_each_source_in_the_samples_that_have_it(graph, direction):
-    lanes, events = {}, Counter()
+@given(graphs(models=ALL_HELD), st.sampled_from(["in", "out", "both"]))
+def test_a_distinct_degree_counts_each_source_by_its_chance_of_an_edge(graph, direction):
+    lanes, events, missing = {}, Counter(), {}
     for source, vertex, event in arcs(graph, None, direction):
         lanes[vertex, source] = lanes.get((vertex, source), set()) | event.lanes
         events[vertex, source] += 1
+        missing[vertex, source] = missing.get((vertex, source), 1) * (1 - chance(graph, event))
     scores = tide.degree(graph, direction=direction, distinct=True)
     for vertex, source, part, _, count, share in records(scores.explain(vertices_of(graph))):
-        assert part == pytest.approx(share) == len(lanes.pop((vertex, source))) / graph.samples
+        assert part == pytest.approx(1 - missing[vertex, source])
+        assert share == len(lanes.pop((vertex, source))) / graph.samples
         assert count == events[vertex, source]
     assert not lanes
 
 
 @settings(max_examples=15)
-@given(graphs(weighted=True), st.sampled_from(["katz", "pagerank", "personal"]), st.booleans())
+@given(graphs(weighted=True, models=ALL_HELD), st.sampled_from(["katz", "pagerank", "personal"]), st.booleans())
 def test_katz_and_pagerank_are_what_the_sources_pass_on_in_each_sample(graph, name, weight):
     vertices, expected, every_arc = vertices_of(graph), Counter(), arcs(graph, None)
+    mean_passed = Counter()
     for lane in range(graph.samples):
         held, network = [arc for arc in every_arc if lane in arc[2].lanes], nx.MultiDiGraph()
         network.add_weighted_edges_from((source, vertex, event.weight**weight) for source, vertex, event in held)
         nodes, matrix, shares = list(network), nx.to_numpy_array(network), {}
         if name == "katz":
             passed = 0.01 * np.linalg.solve(np.eye(len(nodes)) - 0.01 * matrix.T, np.ones(len(nodes)))
-        else:
-            landing = np.array([name == "pagerank" or node == vertices[0] for node in nodes])
-            out = np.where(matrix.any(axis=1), matrix.sum(axis=1), np.inf)
-            rank = np.linalg.solve(np.eye(len(nodes)) - 0.85 * (matrix / out[:, None]).T, landing)
-            passed = 0.85 * rank / (rank.sum() or 1) / out
-            shares = {node: 1 / rank.sum() for node, lands in zip(nodes, landing, strict=True) if lands}
+            mean_passed.update({node: (own - 0.01) / graph.samples for node, own in zip(nodes, passed, strict=True)})
+            continue
+        landing = np.array([name == "pagerank" or node == vertices[0] for node in nodes])
+        out = np.where(matrix.any(axis=1), matrix.sum(axis=1), np.inf)
+        rank = np.linalg.solve(np.eye(len(nodes)) - 0.85 * (matrix / out[:, None]).T, landing)
+        passed = 0.85 * rank / (rank.sum() or 1) / out
+        shares = {node: 1 / rank.sum() for node, lands in zip(nodes, landing, strict=True) if lands}
         for source, vertex, event in held:
             part = passed[nodes.index(source)] * event.weight**weight
             expected[vertex, source, event.kind, graph.time - 1 - event.time] += part / graph.samples
         expected.update({(node, None, None, None): jump / graph.samples for node, jump in shares.items()})
+    for source, vertex, event in every_arc if name == "katz" else ():
+        part = chance(graph, event) * event.weight**weight * (0.01 + mean_passed[source])
+        expected[vertex, source, event.kind, graph.time - 1 - event.time] += part
     options = {"katz": {"alpha": 0.01}, "pagerank": {}, "personal": {"sources": vertices[0]}}[name]
     algorithm = tide.katz if name == "katz" else tide.pagerank
-    assert_parts(algorithm(graph, weight=weight, tol=1e-8, **options), expected)
+    scores = algorithm(graph, weight=weight, tol=1e-8, **options)
+    if name == "katz" and graph.samples > 1:  # whose parts are scaled to the mean, which has less noise
+        totals, means = Counter(), scores.to_pandas().set_index("vertex")["mean"]
+        for key, part in expected.items():
+            totals[key[0]] += part
+        assert all(total == pytest.approx(means[vertex], rel=0.02) for vertex, total in totals.items())
+        expected = {key: part * means[key[0]] / totals[key[0]] for key, part in expected.items()}
+    assert_parts(scores, expected)
 
 
 def test_an_expected_degree_has_the_events_that_no_sample_holds():

@@ -53,7 +53,7 @@ class Betweenness(Algorithm):
     def run(self, bulk: BulkSet, warm: np.ndarray | None) -> Outcome[np.ndarray]:
         aggregate, lane_at = bulk.aggregate, lanes_of(bulk.unweighted())
         values, stderr = np.zeros((2, len(bulk), LANES))
-        used, scales = np.zeros((2, LANES))
+        used, scales, unseen = np.zeros((3, LANES))
 
         def estimate(index: int) -> None:
             lane, sample = lane_at(index), (bulk.index * LANES + index) * aggregate.sampling.sampled
@@ -67,11 +67,16 @@ class Betweenness(Algorithm):
             values[lane.numbers, index] = scales[index] * mean
             variance = (square - mean * mean).clip(0) / (count - 1) * (1 - count / size)
             stderr[lane.numbers, index] = scales[index] * np.sqrt(variance)
+            # Most of a small score comes from the rare pivot whose paths all pass through the vertex.
+            unseen[index] = (square / np.where(mean > 0, mean, 1)).max() * (1 - count / size)
 
         list(in_threads(estimate, range(aggregate.lanes), aggregate.lanes))
         if not np.isfinite(values).all():
             raise InputError("betweenness cannot count the shortest paths: a pair of vertices has more than 1e308.")
-        return Outcome(values, {"pivots": used}, unit=float((scales / np.maximum(used, 1)).mean()), stderr=stderr)
+        units = scales / np.maximum(used, 1) * (unseen + aggregate.sampling.sampled)
+        if aggregate.sampling.sampled:
+            return Outcome(values, {"pivots": used}, unit=float(units.mean()))
+        return Outcome(values, {"pivots": used}, stderr=stderr, slack=units)
 
 
 def _dependencies(indptr: np.ndarray, ends: np.ndarray, pivots: np.ndarray) -> np.ndarray:

@@ -38,6 +38,7 @@ class Outcome(Generic[Values]):
     warm: Values | None = None  # the state that the next batch starts from
     labels: pa.DictionaryArray | None = None  # under an exact model: an id for each value, row after row
     stderr: np.ndarray | None = None  # of values that are estimates even in an exact graph
+    slack: np.ndarray | float = 0.0  # by lane, how much more than those allow a value may be
     evidence: object = None  # for `ConsensusAlgorithm.conclude`
     estimates: Estimates | None = None  # in place of values, if the mean over the samples is known
 

@@ -39,9 +39,9 @@ class Estimates:
         return self.low is self.high
 
     @classmethod
-    def normal(cls, values: np.ndarray, stderr: np.ndarray) -> Estimates:
-        """Values that are never negative, each with a known standard error."""
-        return cls(values, stderr, (values - _Z * stderr).clip(0), values + _Z * stderr)
+    def normal(cls, values: np.ndarray, stderr: np.ndarray, slack: np.ndarray | float = 0.0) -> Estimates:
+        """Values that are never negative, each with a known standard error, and that may be higher still by `slack`."""
+        return cls(values, stderr, (values - _Z * stderr).clip(0), values + _Z * stderr + slack)
 
 
 class Moments:

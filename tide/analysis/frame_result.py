@@ -96,7 +96,9 @@ class FrameResult:
 def _of_exact_lanes(
     algorithm: Algorithm, values: np.ndarray, outcome: Outcome[np.ndarray], options: TableOptions
 ) -> Estimates:
-    estimates = Estimates.exact(values) if outcome.stderr is None else Estimates.normal(values, outcome.stderr)
+    estimates = (
+        Estimates.exact(values) if outcome.stderr is None else Estimates.normal(values, outcome.stderr, outcome.slack)
+    )
     columns = {} if outcome.labels is None else {"label": outcome.labels}
     if algorithm.partial:
         columns[algorithm.partial] = pa.array(1.0 - np.isnan(values).ravel())

@@ -21,11 +21,11 @@ from tide.graph.expected import ExpectedEdges
 from tide.graph.log import Log
 from tide.graph.sampling import NEGLIGIBLE
 from tide.graph.vertices import NOBODY
+from tide.models.decay import FAINT
 from tide.programs.spectrum import POWER_STEPS, Spectrum, spectrum_from
 
 Vector = TypeVar("Vector")
 Lanewise = TypeVar("Lanewise", covariant=True)
-_LIKELY = 0.01  # the least chance of the events that alpha and the guess go by
 _TERMS = 3  # the longest walks that the guess counts
 
 
@@ -68,18 +68,18 @@ def find_guide(
     """For textbook scores if the `rule` is an alpha, and for scores in interactions if it is a way to choose one."""
     sampling, time = frame.sampling, frame.times[0]
 
-    def likely(weighted: bool, length: float, log: Log, vector: np.ndarray | None = None) -> np.ndarray:
-        product = ExpectedEdges(log, sampling, time, _LIKELY, weighted).multiply(vector)
+    def walked(weighted: bool, length: float, log: Log, vector: np.ndarray | None = None) -> np.ndarray:
+        product = ExpectedEdges(log, sampling, time, FAINT, weighted).multiply(vector)
         product /= length or 1
         return product
 
-    walks = [last := graph.summed(partial(likely, weighted, 1.0))]
+    walks = [last := graph.summed(partial(walked, weighted, 1.0))]
     lengths = [last.length]
     for _ in range((POWER_STEPS if callable(rule) else _TERMS) - 1):
-        last = graph.summed(partial(likely, weighted, last.length), last.vector)
+        last = graph.summed(partial(walked, weighted, last.length), last.vector)
         walks, lengths = [*walks, last][:_TERMS], [*lengths, last.length]
     if callable(rule):
-        count = graph.summed(partial(likely, False, 1.0)).total if weighted else walks[0].total
+        count = graph.summed(partial(walked, False, 1.0)).total if weighted else walks[0].total
         first_step, alpha = 1.0, float(rule(spectrum_from(lengths, np.array(walks[0].total), np.array(count))))
     else:
         first_step = alpha = rule
