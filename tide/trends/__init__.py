@@ -1,1 +1,1 @@
-"""Comparing ranked tables: between two times, and between two models."""
+"""What has changed: surges and lulls, and ranked tables compared between two times or two models."""
