@@ -5,19 +5,35 @@ is the batches before those. Counts are taken to be negative binomial, with vari
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from tide.kernels.compiling import inline, kernel
 
-BASELINE, LEAST_BASELINE = 24, 3  # batches
+BASELINE, LEAST_BASELINE, _LATELY = 24, 3, 3  # batches
 SPANS = (1, 2, 4, 8, 12)
-_SPAN_SHARES = (0.3, 0.4, 0.1, 0.1, 0.1)  # of the error rate
+_SPAN_SHARES = (0.3, 0.55, 0.05, 0.05, 0.05)  # of the error rate
 _LEAST_SOURCES = 3  # of a surge
 _BUSY, _UNKNOWN = 10.0, 0.05  # the most and the least that a vertex weighs in the error rate, in sources a batch
-_CLASSES, _PEERS = 64, 20  # vertices are classed by the power of two of their count, and so many make a pool
+_PEERS = 20  # so many vertices of like size make a pool
 _POOL_BATCHES = 24.0  # the pool's dispersion counts for as much as so many batches of a vertex's own
 _LEAST_DISPERSION = 0.005
+_OWN_LEVEL = math.log(0.05)  # a change must always differ from the vertex's own past at this level
+
+# For each vertex. Of its baseline: its count, the squares for Pearson's statistic, how much likelier it is to follow
+# the stream than to be steady (a logarithm), and its count lately. Then its count in the span and in the last batch.
+TALLY = np.dtype([(name, float) for name in ("past", "squares", "follows", "late", "count", "latest")])
+
+
+class _Period(NamedTuple):
+    """Some consecutive batches. `batches` of the `length` have events. `concentration` is the sum of the squares of
+    their shares in the stream's `volume`: the part of one batch's dispersion that their sum has."""
+
+    length: int
+    batches: int
+    volume: float
+    concentration: float
 
 
 @kernel
@@ -53,24 +69,24 @@ def _log_tail(count, mean, dispersion, upper):
 
 
 @inline
-def _volume(volumes):
-    """The stream's volume in some batches, and the sum of the squares of their shares in it."""
+def _period(volumes, length):
     total = squares = 0.0
     for volume in volumes:
         total += volume
         squares += volume**2
-    return total, squares / total**2
+    return _Period(length, len(volumes), total, squares / total**2)
 
 
 @inline
-def _own_dispersion(past, squares, volume, concentration, batches):
+def _own_dispersion(tally, base):
     """A vertex's dispersion by Pearson's statistic over its baseline, and the weight of that estimate."""
-    rest = 1 - past / volume
+    past = tally.past
+    rest = 1 - past / base.volume
     if past < 2 or rest <= 0:
         return 0.0, 0.0
-    pearson = squares * volume / past - past
-    weight = past * (1 - concentration) * rest
-    return (pearson / rest - (batches - 1)) / weight, weight
+    pearson = tally.squares * base.volume / past - past
+    weight = past * (1 - base.concentration) * rest
+    return (pearson / rest - (base.batches - 1)) / weight, weight
 
 
 @inline
@@ -80,99 +96,125 @@ def _capped(dispersion, mean):
 
 
 @inline
-def _size_class(past):
-    return int(math.log2(past + 1))
+def _size_class(count):
+    return math.frexp(count + 1.0)[1] - 1
 
 
 @inline
-def _pool(sums, pools):
-    """Give each class the dispersion of its vertices and enough of their neighbours, and the number of those."""
-    for own in range(_CLASSES):
-        if sums[own, 2] == 0 and own > 1:
-            pools[own, 0], pools[own, 1] = pools[own - 1, 0], pools[own - 1, 1]
-            continue
+def _pools(active, tallies, base):
+    """For each class of size: the dispersion of its vertices and enough of their neighbours, and their number."""
+    classes = _size_class(base.volume) + 1
+    sums, pools = np.zeros((classes, 3)), np.zeros((classes, 2))
+    for v in active:
+        own, weight = _own_dispersion(tallies[v], base)
+        if weight:
+            size = _size_class(tallies[v].past)
+            sums[size, 0] += _capped(own, tallies[v].past / base.batches) * weight
+            sums[size, 1] += weight
+            sums[size, 2] += 1
+    for size in range(classes):
         excess = weight = peers = 0.0
-        for reach in range(_CLASSES):
-            for other in range(own - reach, own + reach + 1, max(1, 2 * reach)):
-                if 0 <= other < _CLASSES:
+        for reach in range(classes):
+            for other in range(size - reach, size + reach + 1, max(1, 2 * reach)):
+                if 0 <= other < classes:
                     excess, weight, peers = excess + sums[other, 0], weight + sums[other, 1], peers + sums[other, 2]
             if peers >= _PEERS:
                 break
-        pools[own, 0], pools[own, 1] = max(excess / weight, 0.0) if weight else 0.0, peers
+        pools[size, 0], pools[size, 1] = max(excess / weight, 0.0) if weight else 0.0, peers
+    return pools
 
 
 @inline
-def _test_span(active, tallies, base, recent, span, length, span_share, best):
-    """Test one span, and note in `best` what beats a vertex's other spans.
+def _dispersion(tally, base, pools, surge, usual):
+    """The dispersion of one batch of a vertex: its pool's, or more if its own is. `usual` is that batch's mean."""
+    mean, size = (tally.past + 1) / base.batches, _size_class(tally.past)
+    pooled, peers = pools[size, 0], max(pools[size, 1], 1.0)
+    # Sources that come in clumps make a low count vary more. Vertices with about one source a batch show how much.
+    pooled = max(pooled, pools[_size_class(base.batches), 0] / usual) if usual < 1 else pooled
+    pooled *= max(mean / max(usual, 1.0), 1.0) ** 0.25
+    own, _ = _own_dispersion(tally, base)
+    own = _capped(own, mean) if surge else own
+    dispersion = pooled + max(own - pooled, 0.0) * base.batches / (base.batches + _POOL_BATCHES)
+    return max(dispersion + (dispersion + 1 / mean) * 10 / (peers * (base.batches - 1)), _LEAST_DISPERSION)  # its error
 
-    `base` and `recent` are the volumes of the batches that have events. `length` is that of the span over that of the
-    baseline, empty batches included.
+
+@inline
+def _against(count, past, scale, dispersion, surge):
+    """The log p-value of a count whose mean would be an earlier count, `past`, times `scale`. It is 0 if far from small."""
+    known = past + surge
+    mean = max(known * scale, 1e-9)
+    if (count > mean) != surge or (count - mean) ** 2 <= 2 * mean:
+        return 0.0
+    return _log_tail(count, mean, dispersion + 1 / known, surge)
+
+
+@inline
+def _still_holds(count, mean, latest, last_share):
+    """Whether the last batch of a span is more like the changed rate than the usual one."""
+    ratio = (count + 0.5) / (mean + 0.5)
+    return (latest > (mean + 0.5) * last_share * (ratio - 1) / math.log(ratio)) == (ratio > 1)
+
+
+@inline
+def _test_vertex(tally, base, span, last_share, pools):
+    """A vertex's log p-value, and what its baseline is multiplied by to give the expected count, negated for a lull.
+
+    A change has to beat two accounts of the vertex: that it follows the stream, and that it keeps its own level.
     """
-    base_volume, base_concentration = _volume(base)
-    span_volume, span_concentration = _volume(recent)
-    batches, sums, pools, weights = len(base), np.zeros((_CLASSES, 3)), np.zeros((_CLASSES, 2)), 0.0
-    for v in active:
-        past = tallies[v, 0]
-        weights += min(past / batches, _BUSY) + _UNKNOWN
-        own, weight = _own_dispersion(past, tallies[v, 1], base_volume, base_concentration, batches)
-        if weight:
-            size = _size_class(past)
-            sums[size, 0] += _capped(own, past / batches) * weight
-            sums[size, 1] += weight
-            sums[size, 2] += 1
-    _pool(sums, pools)
+    past, count = tally.past, tally.count
+    base_rest, span_rest = base.volume - past, span.volume - count
+    if base_rest == 0:
+        return 0.0, 0.0
+    growth = span_rest / base_rest
+    surge = count > past * growth
+    tested = count - (span.batches - 1) * surge  # one source that comes in every batch counts once
+    if (surge and tested < _LEAST_SOURCES) or (tested - past * growth) ** 2 <= 2 * past * growth:
+        return 0.0, 0.0
+    steady, lately = span.length / base.length, span.length / _LATELY
+    late_scale = tally.late * lately / past if past else steady
+    scale = max(growth, min(steady, late_scale)) if surge else min(growth, max(steady, late_scale))
+    if span.batches > 1 and not _still_holds(count, past * scale, tally.latest, last_share):
+        return 0.0, 0.0
 
-    for v in active:
-        past, count, latest = tallies[v, 0], tallies[v, 2], tallies[v, 3]
-        base_rest, span_rest = base_volume - past, span_volume - count
-        if base_rest == 0 or (count < _LEAST_SOURCES and past * length < 3):
-            continue
-        surge = count > past * length
-        growth = span_rest / base_rest
-        scale = max(length, growth) if surge else min(length, growth)
-        # One source that comes in every batch counts once.
-        tested, known = (count - (len(recent) - 1), past + 1) if surge else (count, past)
-        mean = known * scale
-        if (tested - mean) ** 2 <= 2 * mean or (tested > mean) != surge or (surge and tested < _LEAST_SOURCES):
-            continue
-        if len(recent) > 1:  # the change must still hold in the last batch
-            usual = mean * recent[-1] / span_volume
-            midway = usual * ((count + 0.5) / mean - 1) / math.log((count + 0.5) / mean)
-            if (latest > midway) != surge:
-                continue
-
-        pooled, peers = pools[_size_class(past), 0], pools[_size_class(past), 1]
-        own, _ = _own_dispersion(past, tallies[v, 1], base_volume, base_concentration, batches)
-        own = _capped(own, past / batches) if surge else own
-        dispersion = pooled + max(own - pooled, 0.0) * batches / (batches + _POOL_BATCHES)
-        dispersion += (dispersion + batches / known) * 10 / (max(peers, 1.0) * (batches - 1))  # it is an estimate
-        dispersion = max(dispersion, _LEAST_DISPERSION) * (span_concentration + base_concentration)
-        dispersion += 1 / known + 1 / base_rest + 1 / (span_rest + 1)
-        share = (min(past / batches, _BUSY) + _UNKNOWN) / weights / 2
-        evidence = _log_tail(tested, mean, dispersion, surge) - math.log(share * span_share)
-        if evidence < best[v, 0]:
-            best[v, 0], best[v, 1], best[v, 2] = evidence, span, scale if surge else -scale
+    one = _dispersion(tally, base, pools, surge, (past + 1) * max(growth, 1e-9) / span.batches)
+    spread = one * (span.concentration + base.concentration)
+    stream = _against(tested, past, growth, spread + 1 / base_rest + 1 / (span_rest + 1), surge)
+    own = min(
+        _against(tested, past, steady, spread, surge),
+        _against(tested, tally.late, lately, one * (span.concentration + 1 / _LATELY), surge),
+    )
+    if own > _OWN_LEVEL or scale == 0:
+        return 0.0, 0.0
+    own -= max(tally.follows, 0.0) / (1 + one * past / base.batches)  # the baseline also tells against a level
+    return max(stream, own), scale if surge else -scale
 
 
 @inline
-def _tally(first, split, stop, starts, volumes, vertex, sources, tallies):
-    """For each vertex, add up its baseline, the squares for Pearson's statistic, its span and its last batch."""
-    for row in range(first, stop):
-        for cell in range(starts[row], starts[row + 1]):
-            v = vertex[cell]
-            if row < split:
-                tallies[v, 0] += sources[cell]
-                tallies[v, 1] += sources[cell] ** 2 / volumes[row]
-            else:
-                tallies[v, 2] += sources[cell]
-                tallies[v, 3] += sources[cell] * (row == stop - 1)
+def _weight(tally, base):
+    return min(tally.past / base.batches, _BUSY) + _UNKNOWN
+
+
+@inline
+def _test_span(active, tallies, base, span, last_share, error_share, best):
+    """Note in `best` the vertices for which this span is better evidence than their others."""
+    pools, weights = _pools(active, tallies, base), 0.0
+    for v in active:
+        weights += _weight(tallies[v], base)
+    for v in active:
+        if tallies[v].count < _LEAST_SOURCES and tallies[v].past * span.length < _LEAST_SOURCES * base.length:
+            continue
+        log_p, scale = _test_vertex(tallies[v], base, span, last_share, pools)
+        if log_p < 0:
+            evidence = log_p - math.log(error_share * _weight(tallies[v], base) / weights / 2)
+            if evidence < best[v, 0]:
+                best[v, 0], best[v, 1], best[v, 2] = evidence, span.length, scale
 
 
 @kernel
 def find_candidates(row, numbers, starts, volumes, vertex, sources, tallies, best, active):
-    """Test every vertex at the end of the batch `numbers[row]`, and return how many it has put in `active`.
+    """Test every vertex at the end of the batch `numbers[row]`, and return how many candidates it has put in `active`.
 
-    The cells of batch `numbers[i]` are `starts[i]:starts[i + 1]`. For each active vertex, `best` gets the logarithm of
+    The cells of batch `numbers[i]` are `starts[i]:starts[i + 1]`. For each candidate, `best` gets the logarithm of
     its least p-value over that test's share of the error rate; the length of that span; and what its baseline is
     multiplied by to give the expected count, negated for a lull.
     """
@@ -186,18 +228,31 @@ def find_candidates(row, numbers, starts, volumes, vertex, sources, tallies, bes
             best[v, 0], active[count] = np.inf, v
             count += 1
     for index in range(len(SPANS)):
-        span = SPANS[index]
-        begins, split, first = numbers[row] - span + 1, row, oldest
+        begins, split, first = numbers[row] - SPANS[index] + 1, row, oldest
         while split > oldest and numbers[split - 1] >= begins:
             split -= 1
         while numbers[first] < begins - BASELINE:
             first += 1
-        if split - first >= LEAST_BASELINE:
-            for v in active[:count]:
-                tallies[v, 0] = tallies[v, 1] = tallies[v, 2] = tallies[v, 3] = 0.0
-            _tally(first, split, row + 1, starts, volumes, vertex, sources, tallies)
-            base, recent, length = volumes[first:split], volumes[split : row + 1], span / (begins - numbers[first])
-            _test_span(active[:count], tallies, base, recent, span, length, _SPAN_SHARES[index], best)
+        if split - first < LEAST_BASELINE:
+            continue
+        base = _period(volumes[first:split], begins - numbers[first])
+        span = _period(volumes[split : row + 1], SPANS[index])
+        for v in active[:count]:
+            tally = tallies[v]
+            tally.past = tally.squares = tally.follows = tally.late = tally.count = tally.latest = 0.0
+        for i in range(first, row + 1):
+            level, late = math.log(volumes[i] * base.length / base.volume), numbers[i] >= begins - _LATELY
+            for cell in range(starts[i], starts[i + 1]):
+                tally, received = tallies[vertex[cell]], sources[cell]
+                if i < split:
+                    tally.past += received
+                    tally.squares += received**2 / volumes[i]
+                    tally.follows += received * level
+                    tally.late += received * late
+                else:
+                    tally.count += received
+                    tally.latest += received * (i == row)
+        _test_span(active[:count], tallies, base, span, volumes[row] / span.volume, _SPAN_SHARES[index], best)
     found = 0
     for v in active[:count]:
         active[found] = v

@@ -21,7 +21,7 @@ from tide.trends.receipts import Cells, Receipts, receipts_of
 if TYPE_CHECKING:
     import pandas as pd
 
-FDR = 0.05  # the false discovery rate at each time
+FDR = 0.025  # the false discovery rate at each time
 MEMORY = surges.BASELINE + surges.SPANS[-1]  # the changes at a time depend on so many batches
 
 
@@ -108,7 +108,8 @@ def _discoveries(parts: list[Cells], batches: np.ndarray, fdr: float) -> Iterato
     numbers, starts = np.unique(cells.batch, return_index=True)
     volumes = np.add.reduceat(cells.sources, starts).astype(float)
     arrays = numbers, np.append(starts, len(vertex)), volumes, vertex, cells.sources
-    tallies, best, active = np.empty((len(keys), 4)), np.empty((len(keys), 3)), np.empty(len(keys), np.int64)
+    tallies, best = np.empty(len(keys), surges.TALLY), np.empty((len(keys), 3))
+    active = np.empty(len(keys), np.int64)
     for row in np.flatnonzero(np.isin(numbers, batches)).tolist():
         if count := surges.find_candidates(row, *arrays, tallies, best, active):
             ranked = active[:count][np.argsort(best[active[:count], 0])]
@@ -132,7 +133,7 @@ def _described(found: list[_Discovery], clock: Clock, schema: pa.Schema, receipt
         senders = receipts.src[receipts.starts[split] : receipts.starts[stop]]
         expected = change.scale * _usual_events(receipts, first, split)
         if (len(senders) > expected) == change.surge:
-            kind, sources = "surge" if change.surge else "lull", len(np.unique(senders))
+            kind, sources = "surge" if change.surge else "lull", _distinct(senders)
             rows.append((clock.start(change.batch + 1), kind, len(senders), expected, sources, change.q, change.span))
             listed.append(codes[index])
     if not rows:
@@ -148,3 +149,8 @@ def _usual_events(receipts: Receipts, first: int, stop: int) -> float:
     events, sources = np.diff(receipts.starts[first : stop + 1]), receipts.sources[first:stop]
     usual = np.sort(events / sources)[(stop - first) // 2]
     return float(np.minimum(events, 3 * usual * sources).sum())
+
+
+def _distinct(codes: np.ndarray) -> int:
+    codes = np.sort(codes)  # which is many times faster than `np.unique`
+    return int(np.count_nonzero(codes[1:] != codes[:-1])) + bool(len(codes))
