@@ -64,16 +64,20 @@ def explain(
 
 
 def _show(table: "pa.Table", by: tuple[str, ...], top: int, every: str) -> None:
-    """The first parts, and one row for all the rest, so that the column still adds up."""
+    """The largest parts of either sign, or the youngest. The rest have a row for each sign, so that all adds up."""
     import pyarrow as pa
     import pyarrow.compute as pc
 
+    if by != ("age",):
+        table = table.take(pc.array_sort_indices(pc.abs(table["part"]), "descending"))
     rows, rest = table[:top].to_pylist(), table[top:]
     for row in rows:
         row[by[0]] = "(random jump)" if row.pop("jump", False) else str(row[by[0]])
-    if len(rest):
-        sums = {name: pc.sum(rest[name]).as_py() for name in ("part", "fraction", "events")}
-        rows.append({by[0]: f"({len(rest):,} more)"} | sums)
+    negative = pc.less(rest["part"], 0)
+    for others, label in ((rest.filter(pc.invert(negative)), "more"), (rest.filter(negative), "more, negative")):
+        if len(others):
+            sums = {name: pc.sum(others[name]).as_py() for name in ("part", "fraction", "events")}
+            rows.append({by[0]: f"({len(others):,} {label})"} | sums)
     if rows:
         columns = {name: [row.get(name) for row in rows] for name in table.column_names if name != "jump"}
         columns["fraction"] = [None if part is None else f"{part:8.1%}" for part in columns["fraction"]]

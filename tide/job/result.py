@@ -22,12 +22,14 @@ class Result:
     `time`, `complete`, the `summary` measures and each algorithm's `top` rows.
 
     `scores[model][algorithm]` has the first rows of each time that this run reported. It is empty if there was
-    nothing new, and `latest` is then that of the run before.
+    nothing new, and `latest` is then that of the run before. With `out`, `changes` has the surges and lulls of those
+    times.
     """
 
     record: dict[str, Any]
     latest: list[dict[str, Any]]
     scores: Results = field(default_factory=dict)
+    changes: pa.Table | None = None
 
     def __repr__(self) -> str:
         return f"<tide.Result: {self.record['rows']:,} rows read, {self.record['times_published']:,} times published>"

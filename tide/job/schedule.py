@@ -19,7 +19,9 @@ from tide.models.clock import EARLIEST, LATEST
 from tide.models.lengths import DAY, Length
 from tide.notices import notice
 from tide.state.manifest import Manifest
+from tide.state.opening import oldest_graph
 from tide.state.records import pace_record
+from tide.trends.changes import first_needed
 
 _LEAP, _COUNTER_LEAP = 28 * DAY, 1000  # a wrong month, and a digit too many
 
@@ -54,6 +56,13 @@ class Schedule:
     def horizon(self, floor: int) -> int:
         """The time from which a state that stands at this `floor` has every event."""
         return min(sampling.model.horizon(self.clock, self.kept_from(floor)) for sampling in self.samplings)
+
+    def thinned(self, after: Manifest, log: Log) -> Log:
+        """What a state stores of a log: all that its graphs need, and all that the changes at their times do."""
+        clock, (first, *others) = self.clock, self.samplings
+        oldest = oldest_graph(clock, after.floor, after.time)
+        horizon = min(first_needed(clock, oldest), *(each.model.horizon(clock, oldest) for each in self.samplings))
+        return first.forget(log, oldest, horizon, others, deleted=True)
 
     def kept_from(self, floor: int) -> int:
         """The time from which graphs can still be made: the start of the batch that ends at `floor`."""

@@ -6,6 +6,7 @@ import time as wall
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 
 import pyarrow as pa
 
@@ -172,8 +173,7 @@ class StoredState(RunState):
         ledger, attempt, before = self.ledger, self._attempt, self.manifest
         after, sizes = replace(self._next, **intake.progress), dict(before.sizes)
         if self._logs is not None:
-            (sampling, *others), kept_from = self.samplings, self.schedule.kept_from(after.floor)
-            thinned = self._logs.map(lambda log: sampling.forget(log, kept_from, others=others, deleted=True))
+            thinned = self._logs.map(partial(self.schedule.thinned, after))
             partitions, log_sizes = save_logs(ledger, attempt, thinned, before)
             warm, warm_sizes = save_warm(ledger, attempt, views, report.algorithms, before.warm)
             after, sizes = replace(after, partitions=partitions, warm=warm), sizes | log_sizes | warm_sizes

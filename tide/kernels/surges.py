@@ -24,6 +24,9 @@ _OWN_LEVEL = math.log(0.05)  # a change must always differ from the vertex's own
 # For each vertex. Of its baseline: its count, the squares for Pearson's statistic, how much likelier it is to follow
 # the stream than to be steady (a logarithm), and its count lately. Then its count in the span and in the last batch.
 TALLY = np.dtype([(name, float) for name in ("past", "squares", "follows", "late", "count", "latest")])
+# For each vertex: the logarithm of its least p-value over that test's share of the error rate. Then, of the span that
+# shows the change best: its log likelihood ratio, its length, and `_test_vertex`'s scale.
+FINDING = np.dtype([(name, float) for name in ("evidence", "size_of_change", "span", "scale")])
 
 
 class _Period(NamedTuple):
@@ -196,7 +199,7 @@ def _weight(tally, base):
 
 @inline
 def _test_span(active, tallies, base, span, last_share, error_share, best):
-    """Note in `best` the vertices for which this span is better evidence than their others."""
+    """Test the vertices over one span, and note in `best` where it beats their other spans."""
     pools, weights = _pools(active, tallies, base), 0.0
     for v in active:
         weights += _weight(tallies[v], base)
@@ -206,26 +209,27 @@ def _test_span(active, tallies, base, span, last_share, error_share, best):
         log_p, scale = _test_vertex(tallies[v], base, span, last_share, pools)
         if log_p < 0:
             evidence = log_p - math.log(error_share * _weight(tallies[v], base) / weights / 2)
-            if evidence < best[v, 0]:
-                best[v, 0], best[v, 1], best[v, 2] = evidence, span.length, scale
+            mean, count, found = tallies[v].past * abs(scale) + 0.5, tallies[v].count + 0.5, best[v]
+            size = count * math.log(count / mean) - count + mean  # greatest for the span that holds just the change
+            if evidence < 0 and size > found.size_of_change:
+                found.size_of_change, found.span, found.scale = size, span.length, scale
+            found.evidence = min(found.evidence, evidence)
 
 
 @kernel
 def find_candidates(row, numbers, starts, volumes, vertex, sources, tallies, best, active):
     """Test every vertex at the end of the batch `numbers[row]`, and return how many candidates it has put in `active`.
 
-    The cells of batch `numbers[i]` are `starts[i]:starts[i + 1]`. For each candidate, `best` gets the logarithm of
-    its least p-value over that test's share of the error rate; the length of that span; and what its baseline is
-    multiplied by to give the expected count, negated for a lull.
+    The cells of batch `numbers[i]` are `starts[i]:starts[i + 1]`. `best` gets each candidate's `FINDING`.
     """
     oldest, count = row, 0
     while oldest > 0 and numbers[oldest - 1] > numbers[row] - SPANS[-1] - BASELINE:
         oldest -= 1
     for v in vertex[starts[oldest] : starts[row + 1]]:
-        best[v, 0] = np.nan
+        best[v].evidence = np.nan
     for v in vertex[starts[oldest] : starts[row + 1]]:
-        if math.isnan(best[v, 0]):
-            best[v, 0], active[count] = np.inf, v
+        if math.isnan(best[v].evidence):
+            best[v].evidence, best[v].size_of_change, active[count] = np.inf, -1.0, v
             count += 1
     for index in range(len(SPANS)):
         begins, split, first = numbers[row] - SPANS[index] + 1, row, oldest
@@ -256,5 +260,5 @@ def find_candidates(row, numbers, starts, volumes, vertex, sources, tallies, bes
     found = 0
     for v in active[:count]:
         active[found] = v
-        found += best[v, 0] < np.inf
+        found += best[v].evidence < 0
     return found

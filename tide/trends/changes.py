@@ -51,14 +51,14 @@ def changes(view: View, *, fdr: float = FDR) -> pd.DataFrame:
     >>> tide.changes(events.history(every=1)).iloc[:, :6].values.tolist()
     [[8, 'b', 'surge', 80, 10.0, 80]]
     """
-    table = find_changes(view if view.is_history else at_last_complete(view), fdr)
+    if not isinstance(view, View):
+        raise InputError(f"changes takes a history or a graph, as from events.history(), not {type(view).__name__}.")
+    table = find_changes(view if view.is_history else _at_last_complete(view), fdr)
     return (view.attributes.joined(table) if view.attributes else table).to_pandas()
 
 
-def at_last_complete(view: View) -> View:
+def _at_last_complete(view: View) -> View:
     """The view at the end of the last complete batch, by its own last time."""
-    if not isinstance(view, View):
-        raise InputError("Changes need a history or a graph, as from events.history(every='1h').")
     return view.at(view.clock.start(view.clock.batch(min(view.moments[-1], view.census.newest))))
 
 
@@ -67,17 +67,27 @@ def first_needed(clock: Clock, time: int) -> int:
     return clock.start(clock.batch(time) - MEMORY)
 
 
-def find_changes(view: View, fdr: float = FDR) -> pa.Table:
-    """The table of `changes` for those of a view's times that end complete batches, by time and then by `q`."""
+def require_rate(fdr: float) -> None:
+    """Refuse a false discovery rate that is none."""
     if not (isinstance(fdr, Real) and 0 < fdr < 1):
         raise InputError(f"The false discovery rate must be above 0 and below 1, not {fdr!r}.")
+
+
+def judged_batches(view: View) -> np.ndarray:
+    """The numbers of the complete batches that end at a view's times, have events, and have enough before them."""
     clock, census = view.clock, view.census
+    ended = np.array([clock.batch(time) - 1 for time in view.moments if census.complete(clock, time)], np.int64)
+    return np.intersect1d(ended, census.batches[surges.LEAST_BASELINE :])
+
+
+def find_changes(view: View, fdr: float = FDR) -> pa.Table:
+    """The table of `changes` for those of a view's times that end complete batches, by time and then by `q`."""
+    require_rate(fdr)
+    clock, batches = view.clock, judged_batches(view)
     schema = pa.schema(
         {"time": clock.type, "vertex": view.id_type, "change": pa.string(), "observed": pa.int64()}
         | {"expected": pa.float64(), "sources": pa.int64(), "q": pa.float64(), "batches": pa.int64()}
     )
-    ended = np.array([clock.batch(time) - 1 for time in view.moments if census.complete(clock, time)], np.int64)
-    batches = np.intersect1d(ended, census.batches[surges.LEAST_BASELINE :])
     if not len(batches):
         return schema.empty_table()
     start, stop = first_needed(clock, clock.start(int(batches[0]) + 1)), clock.start(int(batches[-1]) + 1)
@@ -108,15 +118,15 @@ def _discoveries(parts: list[Cells], batches: np.ndarray, fdr: float) -> Iterato
     numbers, starts = np.unique(cells.batch, return_index=True)
     volumes = np.add.reduceat(cells.sources, starts).astype(float)
     arrays = numbers, np.append(starts, len(vertex)), volumes, vertex, cells.sources
-    tallies, best = np.empty(len(keys), surges.TALLY), np.empty((len(keys), 3))
+    tallies, best = np.empty(len(keys), surges.TALLY), np.empty(len(keys), surges.FINDING)
     active = np.empty(len(keys), np.int64)
     for row in np.flatnonzero(np.isin(numbers, batches)).tolist():
         if count := surges.find_candidates(row, *arrays, tallies, best, active):
-            ranked = active[:count][np.argsort(best[active[:count], 0])]
-            rates = np.exp(best[ranked, 0]) / np.arange(1, count + 1)
+            ranked = active[:count][np.argsort(best["evidence"][active[:count]])]
+            rates = np.exp(best["evidence"][ranked]) / np.arange(1, count + 1)
             q = np.minimum.accumulate(rates[::-1])[::-1]
             for code, rate in zip(ranked, q[q <= fdr].tolist(), strict=False):
-                _, span, scale = best[code].tolist()
+                _, _, span, scale = best[code].tolist()
                 yield _Discovery(int(keys[code]), int(numbers[row]), int(span), scale > 0, abs(scale), rate)
 
 

@@ -5,12 +5,13 @@ from __future__ import annotations
 from bisect import bisect_right
 from functools import partial
 from numbers import Integral
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tide.analysis.algorithm import Algorithm
 from tide.analysis.scores import ScoreTables
 from tide.checks import require_count
 from tide.errors import InputError
@@ -24,6 +25,17 @@ if TYPE_CHECKING:
 _ROUNDING = 1e-12  # a share that moves by less than this part of itself has not moved
 
 
+@runtime_checkable
+class Remembering(Protocol):
+    """A graph that can also be analysed at some earlier times, as that of a state can."""
+
+    def history(self) -> View:
+        """All those times."""
+
+    def scores_at(self, times: tuple[int, ...], algorithm: Algorithm) -> ScoreTables:
+        """An algorithm's scores at some of them."""
+
+
 def movers(
     scores: ScoreTables,
     k: int = 10,
@@ -35,7 +47,7 @@ def movers(
     end: Any = None,
     among: int = 100,
 ) -> pd.DataFrame:
-    """The k vertices that gained, or lost, most between two times of a history. See `changes` for the columns.
+    """The k vertices that gained, or lost, most between two times of a history or a state. `changes` has the columns.
 
     The later time is the end of the last complete batch, or the last by `end`. The earlier one is a batch before
     that; or `over` before it, as a length or a number of batches; or the first from `start` on. Both are in `attrs`.
@@ -47,7 +59,11 @@ def movers(
     """
     view, ascending = scores.view, scores.algorithm.ascending
     _check(k, by, among, ascending)
-    times = _span(view, over, start, end)
+    if isinstance(view, Remembering):
+        times = _span(view.history(), over, start, end)
+        scores = view.scores_at(times, scores.algorithm)
+    else:
+        times = _span(view, over, start, end)
     table = where_held(scores, times, partial(changes, k=k, rising=rising, by=by, among=among, ascending=ascending))
     frame = (view.attributes.joined(table) if view.attributes else table).to_pandas()
     frame.attrs.update(start=view.clock.show(times[0]), end=view.clock.show(times[1]))
@@ -70,7 +86,8 @@ def changes(
     The columns are `vertex, change, share_before, share_after, rank_before, rank_after, mean_before, mean_after`.
     `change` is the gain in share of the total; or `by` rank the places gained, by vertices that rise into or fall
     from the top `among`, since far down a single event is worth thousands of places. Equal scores share a rank. A
-    vertex that enters or leaves has a share of 0 and no rank, and counts as just behind the longer table's last.
+    vertex that enters or leaves has a share of 0 and no rank, and counts as just behind the longer table's last. A
+    score that is negative at either time must itself have moved that way: distrust that is diluted is no rise.
 
     Of tables that were cut to their first `cut` rows, shares are of those rows. A vertex that is missing from one then
     has no share there, and `change` is the least that it can be.
@@ -79,7 +96,7 @@ def changes(
     tables = [scorers(table, ascending) for table in (before, after)]
     lost = tables[0].filter(rows_of(tables[1], tables[0]["vertex"])["vertex"].is_null())
     vertices = pa.concat_tables([tables[1], lost])["vertex"]
-    columns, shares, ranks = {}, [], []
+    columns, scores, shares, ranks = {}, [], [], []
     for side, (name, table) in enumerate(zip(("before", "after"), tables, strict=True)):
         means, found = table["mean"].to_numpy(), rows_of(table, vertices)
         total = np.abs(means).sum() or 1.0
@@ -88,18 +105,20 @@ def changes(
         # Past the end of a cut table lies anything from its last score down to 0: take what makes the move least.
         unseen = means[-1] if truncated and rising == (side == 0) else 0.0
         mean = found["mean"].fill_null(unseen).to_numpy()
+        scores.append(mean)
         shares.append(mean / total)
         ranks.append(found["rank"].fill_null(max(map(len, tables)) + 1).to_numpy())
         columns[f"share_{name}"] = pa.array(shares[-1], mask=absent & truncated)
         columns[f"rank_{name}"] = found["rank"]
         columns[f"mean_{name}"] = pa.array(mean, mask=absent & (truncated or ascending))
     sign, best = (1, ranks[1]) if rising else (-1, ranks[0])
+    possible = ascending | (np.minimum(*scores) >= 0) | (sign * (scores[1] - scores[0]) > 0)
     if by == "share":
         change = shares[1] - shares[0]
-        rows = np.flatnonzero(sign * change > _ROUNDING * np.abs(shares[0]))
+        rows = np.flatnonzero(possible & (sign * change > _ROUNDING * np.abs(shares[0])))
     else:
         change = ranks[0] - ranks[1]
-        rows = np.flatnonzero((sign * change > 0) & (best <= max(among, k)))
+        rows = np.flatnonzero(possible & (sign * change > 0) & (best <= max(among, k)))
     names = [f"{what}_{when}" for what in ("share", "rank", "mean") for when in ("before", "after")]
     table = pa.table({"vertex": vertices, "change": change} | {name: columns[name] for name in names}).take(rows)
     order = [("change", "descending" if rising else "ascending"), ("vertex", "ascending")]
@@ -118,7 +137,7 @@ def _check(k: int, by: str, among: int, ascending: bool) -> None:
 def _span(view: View, over: Any, start: Any, end: Any) -> tuple[int, int]:
     """Two of the history's times. One that it leaves out has the graph of the time before."""
     if not view.is_history:
-        raise InputError("Rising and falling need scores over a history, as from events.history(every='1d').")
+        raise InputError("Rising and falling need scores over a history, as from events.history(every='1d'), or a state.")
     if over is not None and start is not None:
         raise InputError("Give just one of over and start.")
     clock = view.clock

@@ -6,6 +6,7 @@ only as far back as a sample can still hold an event, and a row here and there i
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -15,6 +16,8 @@ import pyarrow.compute as pc
 from tide.errors import InputError
 from tide.graph.views import View
 from tide.job.publishing.published import Published
+from tide.models.clock import EARLIEST
+from tide.trends.changes import first_needed
 
 _CORRECTED = 100  # a correction removes one event, or at most one in so many
 
@@ -25,11 +28,13 @@ class Continuation:
 
     It lacks `uncounted` events that are too old to matter. It must publish the `overtaken` times again although its
     graphs stand still there, and the `unfounded` ones, after its own last, rest on events that have been removed.
+    It may lack events before the time `whole_from`.
     """
 
     uncounted: int = 0
     overtaken: tuple[int, ...] = ()
     unfounded: tuple[int, ...] = ()
+    whole_from: int = EARLIEST
 
     def fitted(self, view: View) -> View:
         """The view with the overtaken times, and counting on from the events that it lacks."""
@@ -58,10 +63,7 @@ def continuation(
     times = published[max(0, start - 1) : None if whole else published.searchsorted(own[-1], "right")]
     if not len(times):
         return Continuation()
-    rows = folder.summaries([paths[time] for time in times.tolist()], views[0].engine)
-    counts = {row["time"]: int(row["mean"]) for row in rows.filter(pc.field("measure") == "events").to_pylist()}
-    before = np.array([counts[time] for time in times.tolist()])
-    now = sum(views[0].logs.map(lambda log: log.count_before(times)).collect())
+    before, now = _published_counts(folder, paths, times.tolist(), views[0]), _counts(views[0], times)
     lacking = np.maximum.accumulate((before - now).clip(0))  # late events make earlier times seem to have gained
     uncounted = int(lacking[0]) if start else 0
     lost, had = np.diff(lacking, prepend=uncounted), np.diff(before, prepend=before[0] if start else 0).clip(0)
@@ -71,7 +73,29 @@ def continuation(
     if not asked and (not _is_correction(lost, had) or (unfounded and folder.state)):
         raise _refusal(folder, views, own, times, lost)
     unfounded = () if folder.state else unfounded
-    return Continuation(uncounted if uncounted > 1 and not asked else 0, overtaken, unfounded)
+    if uncounted > 1 and not asked:
+        return Continuation(uncounted, overtaken, unfounded, _whole_from(folder, paths, views[0], int(times[0]), uncounted))
+    return Continuation(0, overtaken, unfounded)
+
+
+def _whole_from(folder: Published, paths: dict[int, str], view: View, time: int, uncounted: int) -> int:
+    """The time from which a view has every event, given that it lacks `uncounted` before the published `time`."""
+    earliest = first_needed(view.clock, view.moments[0])
+    times = [other for other in paths if other <= time]
+    times = times[max(0, bisect_right(times, earliest) - 1) :]
+    lacking = _published_counts(folder, paths, times, view) - _counts(view, np.array(times))
+    return times[int(np.argmax(lacking >= uncounted))]
+
+
+def _published_counts(folder: Published, paths: dict[int, str], times: list[int], view: View) -> np.ndarray:
+    """How many events came before each of some published times, by their summaries."""
+    rows = folder.summaries([paths[time] for time in times], view.engine)
+    counts = {row["time"]: int(row["mean"]) for row in rows.filter(pc.field("measure") == "events").to_pylist()}
+    return np.array([counts[time] for time in times])
+
+
+def _counts(view: View, times: np.ndarray) -> np.ndarray:
+    return sum(view.logs.map(lambda log: log.count_before(times)).collect(), np.zeros(len(times), np.int64))
 
 
 def _reach(views: Sequence[View], time: int) -> int:

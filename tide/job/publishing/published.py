@@ -21,6 +21,7 @@ from tide.state.records import Record, run_from
 from tide.state.settings import changed_options, differences
 
 PAGE, DIGEST, RUN = "report.html", "_report.json", "run.json"
+CHANGES = "changes"  # the table of surges and lulls
 _TABLE_FILE = re.compile(r"(?:(-?\d{11,})|date=[\d-]+/(\d{8}T\d{6})Z(?:\.(\d{6}))?)\.parquet")
 _SUMMARY = pa.schema({"time": pa.int64(), "model": pa.string(), "measure": pa.string(), "mean": pa.float64()})
 _LITTER = re.compile(r"\..*\.crc|\.DS_Store|Thumbs\.db")  # which systems leave beside files, and nobody misses
@@ -74,7 +75,13 @@ class Published:
     @property
     def tables(self) -> list[str]:
         """The folders that are Tide's."""
-        return [name for name in (*self.analyze, "summary") if "/" not in name] if self.record else []
+        names = dict.fromkeys([*self.analyze, *[CHANGES] * self.has_changes, "summary"])
+        return [name for name in names if "/" not in name] if self.record else []
+
+    @property
+    def has_changes(self) -> bool:
+        """Whether the folder has the table of changes. One from an earlier Tide has not."""
+        return self.record is not None and "changes" in self.record["last_run"]
 
     @property
     def state(self) -> Record | None:
@@ -85,6 +92,12 @@ class Published:
         """The times that a table has, in order, with the paths of their files."""
         found = ((_time_of(name), f"{table}/{name}") for name, _ in self._walk(f"{self.root}/{table}"))
         return dict(sorted((time, path) for time, path in found if time is not None))
+
+    def existing(self, paths: Sequence[str]) -> list[str]:
+        """Those of some paths inside the folder that are there. Each of their folders is listed once."""
+        folders = dict.fromkeys(path.rpartition("/")[0] for path in paths)
+        found = {f"{name}/{entry.name}" for name in folders for entry in self.files.entries(f"{self.root}/{name}")}
+        return [path for path in paths if path in found]
 
     def read(self, paths: Sequence[str], engine: Engine) -> Parts[Named]:
         """The tables in some of the folder's files."""
@@ -113,6 +126,8 @@ class Published:
         free = {"analyze": None, "keep": None}
         known = [algorithm for algorithm in algorithms if algorithm.name in self.analyze]
         options = [change for one in known for change in changed_options(self.analyze[one.name], one)]
+        if CHANGES in self.analyze:
+            options.append(f"an algorithm there is named {CHANGES}, which is now the table of surges and lulls")
         return differences(self.record["settings"] | free, settings | free) + options
 
     def refuse_taken(self, tables: Sequence[str]) -> None:

@@ -10,6 +10,8 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
+import pyarrow as pa
+
 from tide import __version__
 from tide.engines import engine_for
 from tide.errors import InputError
@@ -21,9 +23,9 @@ from tide.graph.views import View
 from tide.job.options import JobOptions
 from tide.job.publishing.continuity import continuation
 from tide.job.publishing.output import Output
-from tide.job.publishing.published import DIGEST, PAGE, RUN, Published, file_name
+from tide.job.publishing.published import CHANGES, DIGEST, PAGE, RUN, Published, file_name
 from tide.job.publishing.rescaling import UPGRADE, rescale
-from tide.job.publishing.tables import analysed, stage_summaries, stage_tables
+from tide.job.publishing.tables import analysed, stage_changes, stage_summaries, stage_tables
 from tide.job.result import Result, Results, latest_of, one_table
 from tide.job.sources.source import Source
 from tide.models.clock import EARLIEST
@@ -34,6 +36,7 @@ from tide.report.spreadsheet import csv_target, write_csv
 from tide.state.manifest import Manifest
 from tide.state.records import Record, run_record
 from tide.state.settings import algorithm_settings, changed_options, graph_settings
+from tide.trends.changes import find_changes, first_needed
 
 
 class Report:
@@ -51,6 +54,7 @@ class Report:
         self._displaced: list[str] = []  # tables
         self._removed: list[str] = []  # files
         self._ends_folder = False  # whether the times after this run's last are among those
+        self._whole_from = EARLIEST  # the run may lack earlier events that the folder's times were built on
         if self.output:
             self.output.files.require_folder(self.output.root, "--out")
 
@@ -66,7 +70,7 @@ class Report:
             return
         self.output.publish(UPGRADE)
         folder = Published.at(self.output.files, self.output.root)
-        folder.refuse_taken([*self.settings["analyze"], "summary"])
+        folder.refuse_taken([*self.settings["analyze"], CHANGES, "summary"])
         changes = folder.changes(self.settings, self.algorithms)
         if changes and not job.overwrite:
             rebuilt = "" if self.before is None else " A state publishes again only the batches within --lateness."
@@ -120,12 +124,13 @@ class Report:
             whole = self.before is None and job.at is None and job.end is None
             fit = continuation(folder, views, carries_on=bool(self.before), whole=whole, asked=job.replace_history)
             views, self._ends_folder = [fit.fitted(view) for view in views], bool(fit.unfounded)
+            self._whole_from = fit.whole_from
             self._removed += self._files(folder.tables, fit.unfounded)
             if fit.unfounded:
                 notice(f"Later times rested on events that are gone, and are removed: {len(fit.unfounded):,}.")
         dropped = [name for name in folder.analyze if name not in self.settings["analyze"]]
         stale = self._files(dropped, sorted({time for view in views for time in view.moments}))
-        stale = [path for path in stale if folder.files.find(f"{folder.root}/{path}")]
+        stale = folder.existing(stale)
         if stale and self.before is None and not job.replace_history:
             names = ", ".join(dict.fromkeys(path.partition("/")[0] for path in stale))
             raise InputError(
@@ -140,27 +145,30 @@ class Report:
         job = self.job
         results: Results = {}
         files: list[str] = []
+        changes = None
         rows = None if job.csv is not None else max(job.top, TOP)
         for view in views:
             inform(view.sampling.description)
         if views and self.output:
             folder = self.output.staging(self.name)
             results, files = stage_tables(self.output.files, folder, views, self.algorithms, job.keep, rows)
-            files = sorted(files) + stage_summaries(self.output.files, folder, results, views[0].clock, extra)
+            changes, changed = self._stage_changes(self.output, views)
+            files = sorted(files) + changed + stage_summaries(self.output.files, folder, results, views[0].clock, extra)
         elif views:
             keep = min(filter(None, (job.keep, rows)), default=None)
             results = analysed(views, self.algorithms, keep)
         record = self.record(views, health)
         if self.output:
+            record["changes"] = 0 if changes is None else len(changes)
             if self._folder and self._folder.record and self._folder.record.get("textbook"):
                 rescale(
                     self.output, self._folder, engine_for(self.source.spark), self.before.name if self.before else None
                 )
-            starts_table = self._folder is None or not self.settings["analyze"].keys() <= self._folder.analyze.keys()
+            starts_table = self._folder is None or not {*self.settings["analyze"], CHANGES} <= {*self._folder.tables}
             self.output.seal(
-                self.name, files, self._pages(results, record), self._displaced, self._removed, starts_table
+                self.name, files, self._pages(results, changes, record), self._displaced, self._removed, starts_table
             )
-        return Result(record, latest_of(results, self.shown["top"]), results)
+        return Result(record, latest_of(results, self.shown["top"]), results, changes)
 
     def discard(self) -> None:
         if self.output:
@@ -198,6 +206,24 @@ class Report:
             "seconds": round(time.time() - self._began, 2),
         }
 
+    def _stage_changes(self, output: Output, views: Sequence[View]) -> tuple[pa.Table, list[str]]:
+        """The changes at the times of all the views, which are the same under every model, and their staged files.
+
+        A time keeps its published changes if the run lacks some of the events that they were found from.
+        """
+        folder, clock = self._folder, views[0].clock
+        times = sorted({time for view in views for time in view.moments})
+        kept = folder is not None and folder.has_changes
+        renewed = [time for time in times if not kept or first_needed(clock, time) >= self._whole_from]
+        changes = find_changes(replace(views[0], moments=tuple(renewed)))
+        paths = self._files([CHANGES], renewed)
+        stale = folder.existing(paths) if folder and kept else []
+        emptied = bool(stale) or not (folder and folder.files.entries(f"{folder.root}/{CHANGES}"))
+        blank_at = renewed[-1] if renewed and emptied else None
+        staged = stage_changes(output.files, output.staging(self.name), changes, clock, blank_at)
+        self._removed += sorted(set(stale) - set(staged))
+        return changes, staged
+
     def _is_own(self, folder: Published) -> bool:
         """Whether this run's state has built all that the folder has. A copy from before its last commit has not."""
         if self.before is None or self.output is None:
@@ -209,7 +235,7 @@ class Report:
     def _files(self, tables: Sequence[str], times: Sequence[int]) -> list[str]:
         return [file_name(table, self.samplings[0].clock, time) for time in times for table in reversed(tables)]
 
-    def _pages(self, results: Results, record: Record) -> dict[str, str]:
+    def _pages(self, results: Results, changes: pa.Table | None, record: Record) -> dict[str, str]:
         """`run.json` comes last, so that whoever sees it sees all of its run."""
         pages, health = {}, {name: value for name, value in record.items() if name != "source"}
         health["settings"] = {name: _brief(value) for name, value in self.settings.items() if value is not None}

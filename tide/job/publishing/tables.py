@@ -18,11 +18,12 @@ from tide.analysis.results import Measure, Ranked, Rankings, summary_table
 from tide.api.scores import run_scores
 from tide.engines import LocalEngine, Parts
 from tide.engines.threads import cores, in_threads
+from tide.events.values.ids import TEXT
 from tide.files.base import Files, Named
 from tide.files.local import LocalFiles
 from tide.files.parquet import from_parquet, to_parquet
 from tide.graph.views import View
-from tide.job.publishing.published import file_name
+from tide.job.publishing.published import CHANGES, file_name
 from tide.job.result import Results, measures_of
 from tide.models import Clock
 
@@ -58,9 +59,27 @@ def stage_summaries(files: Files, folder: str, results: Results, clock: Clock, e
         measures = measures_of(scores)
         measures += [Measure.exact(t, *item) for t in {m.time for m in measures} for item in extra.items()]
         tables.append(summary_table(measures, clock, model))
-    table, names, start = pa.concat_tables(tables).sort_by("time"), [], 0
+    return _stage_by_time(files, folder, "summary", pa.concat_tables(tables).sort_by("time"), clock)
+
+
+def stage_changes(files: Files, folder: str, changes: pa.Table, clock: Clock, blank_at: int | None) -> list[str]:
+    """Write the changes of each time that has any, and return the files' names.
+
+    If there are none, an empty file is written for the time `blank_at`, so that readers still find a table.
+    """
+    changes = changes.set_column(1, "vertex", changes["vertex"].cast(TEXT))
+    if len(changes) or blank_at is None:
+        return _stage_by_time(files, folder, CHANGES, changes, clock)
+    name = file_name(CHANGES, clock, blank_at)
+    files.write(f"{folder}/{name}", to_parquet(changes))
+    return [name]
+
+
+def _stage_by_time(files: Files, folder: str, name: str, table: pa.Table, clock: Clock) -> list[str]:
+    """Write a table that is in time order as a file for each time."""
+    names, start = [], 0
     for time, rows in groupby(table["time"].cast(pa.int64()).to_pylist()):
-        names.append(file_name("summary", clock, time))
+        names.append(file_name(name, clock, time))
         count = len(list(rows))
         files.write(f"{folder}/{names[-1]}", to_parquet(table.slice(start, count)))
         start += count
