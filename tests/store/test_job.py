@@ -25,7 +25,8 @@ def source(tmp_path):
 def test_the_tables_are_those_of_the_python_functions(source, tmp_path):
     out = tmp_path / "out"
     assert tide_command("run", source, "--every", "1h", "--decay", 0.8, "--window", "2h", "--out", out).status == 0
-    assert {path.name for path in out.glob("[a-z]*")} == {"degree", "katz", "summary", "run.json", "report.html"}
+    tables = {"degree", "katz", "changes", "summary"}
+    assert {path.name for path in out.glob("[a-z]*")} == {*tables, "run.json", "report.html"}
     assert {path.name for path in (out / "katz").iterdir()} == {"date=2026-01-01", "date=2026-01-02"}
     assert not any(":" in name for name in contents(out))
     schema = pq.read_schema(next(out.glob("katz/*/*")))
@@ -79,7 +80,7 @@ def test_other_settings_need_overwrite(source, tmp_path, change, named):
     before, command = contents(out), [*command, *change, "--at", "2026-01-02"]
     done = tide_command(*command)
     assert done.status == 2 and named in done.err and contents(out) == before
-    assert "deletes 3 published times of degree, summary, from 2026-01-01T21:00" in done.err
+    assert "deletes 3 published times of degree, changes, summary, from 2026-01-01T21:00" in done.err
     assert tide_command(*command, "--overwrite").status == 0
     assert table(out)["time"].nunique() == 1 and (out / "notes.txt").read_text() == "mine"
 

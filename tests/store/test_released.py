@@ -95,7 +95,9 @@ def assert_same_default_katz(copy, expected):
 
 
 def table_names(out):
-    return sorted(path.name for path in out.iterdir() if path.is_dir() and not path.name.startswith(("_", ".")))
+    """Those that the release wrote too."""
+    folders = {path.name for path in out.iterdir() if path.is_dir() and not path.name.startswith(("_", "."))}
+    return sorted(folders - {"changes"})
 
 
 def assert_equals_one_run(copy, events):
@@ -123,6 +125,7 @@ def assert_carried_on(copy, spark=None):
     events = pd.concat(copy.case.parts)
     assert_equals_one_run(copy, events)
     assert_same_graphs(copy, events, spark)
+    assert "q" in pd.read_parquet(copy.out / "changes")
     assert copy.inspected()["events_read"] == len(events)
     assert not (copy.out / "_staging").exists()
 

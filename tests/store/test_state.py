@@ -24,6 +24,12 @@ def at(*times):
     return pd.DataFrame({"src": "a", "dst": [f"v{i}" for i in range(len(times))], "time": times})
 
 
+@pytest.fixture(autouse=True)
+def forgetting_soon(monkeypatch):
+    """Store nothing for the sake of the changes, or these short streams would never be thinned."""
+    monkeypatch.setattr("tide.job.schedule.first_needed", lambda clock, time: time)
+
+
 def test_twenty_runs_with_late_events_equal_one_run(tmp_path):
     events, parts = arrivals(20, text=True)
     models = [tide.Decay(0.5), tide.Decay(0.3), tide.Window(3)]

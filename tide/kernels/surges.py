@@ -14,12 +14,15 @@ from tide.kernels.compiling import inline, kernel
 BASELINE, LEAST_BASELINE, _LATELY = 24, 3, 3  # batches
 SPANS = (1, 2, 4, 8, 12)
 _SPAN_SHARES = (0.3, 0.55, 0.05, 0.05, 0.05)  # of the error rate
+_SURGE_SHARE = 0.7  # of the error rate; lulls have the rest
 _LEAST_SOURCES = 3  # of a surge
 _BUSY, _UNKNOWN = 10.0, 0.05  # the most and the least that a vertex weighs in the error rate, in sources a batch
+_LEAST_TYPICAL = 5  # busy vertices, for their median to stand for the stream
 _PEERS = 20  # so many vertices of like size make a pool
 _POOL_BATCHES = 24.0  # the pool's dispersion counts for as much as so many batches of a vertex's own
 _LEAST_DISPERSION = 0.005
-_OWN_LEVEL = math.log(0.05)  # a change must always differ from the vertex's own past at this level
+_WIDENING = 10.0  # half the square of the normal deviate at which changes are listed
+_OWN_LEVEL = math.log(0.1)  # a change must always differ from the vertex's own past at this level
 
 # For each vertex. Of its baseline: its count, the squares for Pearson's statistic, how much likelier it is to follow
 # the stream than to be steady (a logarithm), and its count lately. Then its count in the span and in the last batch.
@@ -40,7 +43,9 @@ class _Period(NamedTuple):
 
 
 @kernel
-def count_cells(src, dst, batch, last_cell, starts, sources):
+def count_cells(
+    src: np.ndarray, dst: np.ndarray, batch: np.ndarray, last_cell: np.ndarray, starts: np.ndarray, sources: np.ndarray
+) -> int:
     """Find the cells of events that are sorted by `dst` and `batch`, and return how many there are.
 
     `starts` gets each cell's first event and `sources` its distinct sources. `last_cell` is -1 for every code.
@@ -57,7 +62,7 @@ def count_cells(src, dst, batch, last_cell, starts, sources):
 
 
 @inline
-def _log_tail(count, mean, dispersion, upper):
+def _log_tail(count: float, mean: float, dispersion: float, upper: bool) -> float:
     """The logarithm of the chance of at least `count` if `upper`, and otherwise of at most `count`."""
     shape = 1 / dispersion
     ratio = mean / (mean + shape)
@@ -72,7 +77,7 @@ def _log_tail(count, mean, dispersion, upper):
 
 
 @inline
-def _period(volumes, length):
+def _period(volumes: np.ndarray, length: int) -> _Period:
     total = squares = 0.0
     for volume in volumes:
         total += volume
@@ -81,7 +86,7 @@ def _period(volumes, length):
 
 
 @inline
-def _own_dispersion(tally, base):
+def _own_dispersion(tally: np.record, base: _Period) -> tuple[float, float]:
     """A vertex's dispersion by Pearson's statistic over its baseline, and the weight of that estimate."""
     past = tally.past
     rest = 1 - past / base.volume
@@ -93,18 +98,18 @@ def _own_dispersion(tally, base):
 
 
 @inline
-def _capped(dispersion, mean):
+def _capped(dispersion: float, mean: float) -> float:
     """A dispersion beyond this comes of an earlier surge, which must not hide the next one."""
     return min(dispersion, 1 + 4 / mean)
 
 
 @inline
-def _size_class(count):
+def _size_class(count: float) -> int:
     return math.frexp(count + 1.0)[1] - 1
 
 
 @inline
-def _pools(active, tallies, base):
+def _pools(active: np.ndarray, tallies: np.ndarray, base: _Period) -> np.ndarray:
     """For each class of size: the dispersion of its vertices and enough of their neighbours, and their number."""
     classes = _size_class(base.volume) + 1
     sums, pools = np.zeros((classes, 3)), np.zeros((classes, 2))
@@ -128,22 +133,23 @@ def _pools(active, tallies, base):
 
 
 @inline
-def _dispersion(tally, base, pools, surge, usual):
+def _dispersion(tally: np.record, base: _Period, pools: np.ndarray, surge: bool, usual: float) -> float:
     """The dispersion of one batch of a vertex: its pool's, or more if its own is. `usual` is that batch's mean."""
     mean, size = (tally.past + 1) / base.batches, _size_class(tally.past)
     pooled, peers = pools[size, 0], max(pools[size, 1], 1.0)
     # Sources that come in clumps make a low count vary more. Vertices with about one source a batch show how much.
     pooled = max(pooled, pools[_size_class(base.batches), 0] / usual) if usual < 1 else pooled
-    pooled *= max(mean / max(usual, 1.0), 1.0) ** 0.25
+    pooled *= max(mean / max(usual, 1.0), 1.0) ** 0.25  # and part of a busy vertex's may be of that kind, at night
     own, _ = _own_dispersion(tally, base)
     own = _capped(own, mean) if surge else own
     dispersion = pooled + max(own - pooled, 0.0) * base.batches / (base.batches + _POOL_BATCHES)
-    return max(dispersion + (dispersion + 1 / mean) * 10 / (peers * (base.batches - 1)), _LEAST_DISPERSION)  # its error
+    # An estimate from few counts widens the tails, as in Student's t.
+    return max(dispersion + (dispersion + 1 / mean) * _WIDENING / (peers * (base.batches - 1)), _LEAST_DISPERSION)
 
 
 @inline
-def _against(count, past, scale, dispersion, surge):
-    """The log p-value of a count whose mean would be an earlier count, `past`, times `scale`. It is 0 if far from small."""
+def _against(count: float, past: float, scale: float, dispersion: float, surge: bool) -> float:
+    """The log p-value of a count that should be about an earlier count, `past`, times `scale`; 0 if unremarkable."""
     known = past + surge
     mean = max(known * scale, 1e-9)
     if (count > mean) != surge or (count - mean) ** 2 <= 2 * mean:
@@ -152,14 +158,33 @@ def _against(count, past, scale, dispersion, surge):
 
 
 @inline
-def _still_holds(count, mean, latest, last_share):
+def _still_holds(count: float, mean: float, latest: float, last_share: float) -> bool:
     """Whether the last batch of a span is more like the changed rate than the usual one."""
     ratio = (count + 0.5) / (mean + 0.5)
-    return (latest > (mean + 0.5) * last_share * (ratio - 1) / math.log(ratio)) == (ratio > 1)
+    return last_share == 1 or (latest > (mean + 0.5) * last_share * (ratio - 1) / math.log(ratio)) == (ratio > 1)
 
 
 @inline
-def _test_vertex(tally, base, span, last_share, pools):
+def _typical_growth(active: np.ndarray, tallies: np.ndarray, base: _Period) -> tuple[float, float]:
+    """The lower and the upper median of the busy vertices' counts over their baselines, or bounds that say nothing.
+
+    A few large vertices may carry most of the volume, and go their own way, as robots do at night.
+    """
+    ratios, count = np.empty(len(active)), 0
+    for v in active:
+        if tallies[v].past >= _LEAST_SOURCES * base.batches:
+            ratios[count] = tallies[v].count / tallies[v].past
+            count += 1
+    if count < _LEAST_TYPICAL:
+        return 0.0, np.inf
+    ratios = np.sort(ratios[:count])
+    return ratios[(count - 1) // 2], ratios[count // 2]
+
+
+@inline
+def _test_vertex(
+    tally: np.record, base: _Period, span: _Period, last_share: float, pools: np.ndarray, typical: tuple[float, float]
+) -> tuple[float, float]:
     """A vertex's log p-value, and what its baseline is multiplied by to give the expected count, negated for a lull.
 
     A change has to beat two accounts of the vertex: that it follows the stream, and that it keeps its own level.
@@ -170,13 +195,14 @@ def _test_vertex(tally, base, span, last_share, pools):
         return 0.0, 0.0
     growth = span_rest / base_rest
     surge = count > past * growth
+    growth = max(growth, typical[0]) if surge else min(growth, typical[1])
     tested = count - (span.batches - 1) * surge  # one source that comes in every batch counts once
     if (surge and tested < _LEAST_SOURCES) or (tested - past * growth) ** 2 <= 2 * past * growth:
         return 0.0, 0.0
     steady, lately = span.length / base.length, span.length / _LATELY
     late_scale = tally.late * lately / past if past else steady
     scale = max(growth, min(steady, late_scale)) if surge else min(growth, max(steady, late_scale))
-    if span.batches > 1 and not _still_holds(count, past * scale, tally.latest, last_share):
+    if (count > past * scale) != surge or not _still_holds(count, past * scale, tally.latest, last_share):
         return 0.0, 0.0
 
     one = _dispersion(tally, base, pools, surge, (past + 1) * max(growth, 1e-9) / span.batches)
@@ -193,22 +219,32 @@ def _test_vertex(tally, base, span, last_share, pools):
 
 
 @inline
-def _weight(tally, base):
+def _weight(tally: np.record, base: _Period) -> float:
     return min(tally.past / base.batches, _BUSY) + _UNKNOWN
 
 
 @inline
-def _test_span(active, tallies, base, span, last_share, error_share, best):
+def _test_span(
+    active: np.ndarray,
+    tallies: np.ndarray,
+    base: _Period,
+    span: _Period,
+    last_share: float,
+    error_share: float,
+    best: np.ndarray,
+) -> None:
     """Test the vertices over one span, and note in `best` where it beats their other spans."""
     pools, weights = _pools(active, tallies, base), 0.0
+    typical = _typical_growth(active, tallies, base)
     for v in active:
         weights += _weight(tallies[v], base)
     for v in active:
         if tallies[v].count < _LEAST_SOURCES and tallies[v].past * span.length < _LEAST_SOURCES * base.length:
             continue
-        log_p, scale = _test_vertex(tallies[v], base, span, last_share, pools)
+        log_p, scale = _test_vertex(tallies[v], base, span, last_share, pools, typical)
         if log_p < 0:
-            evidence = log_p - math.log(error_share * _weight(tallies[v], base) / weights / 2)
+            share = _weight(tallies[v], base) / weights * (_SURGE_SHARE if scale > 0 else 1 - _SURGE_SHARE)
+            evidence = log_p - math.log(error_share * share)
             mean, count, found = tallies[v].past * abs(scale) + 0.5, tallies[v].count + 0.5, best[v]
             size = count * math.log(count / mean) - count + mean  # greatest for the span that holds just the change
             if evidence < 0 and size > found.size_of_change:
@@ -217,7 +253,17 @@ def _test_span(active, tallies, base, span, last_share, error_share, best):
 
 
 @kernel
-def find_candidates(row, numbers, starts, volumes, vertex, sources, tallies, best, active):
+def find_candidates(
+    row: int,
+    numbers: np.ndarray,
+    starts: np.ndarray,
+    volumes: np.ndarray,
+    vertex: np.ndarray,
+    sources: np.ndarray,
+    tallies: np.ndarray,
+    best: np.ndarray,
+    active: np.ndarray,
+) -> int:
     """Test every vertex at the end of the batch `numbers[row]`, and return how many candidates it has put in `active`.
 
     The cells of batch `numbers[i]` are `starts[i]:starts[i + 1]`. `best` gets each candidate's `FINDING`.

@@ -137,7 +137,9 @@ def _check(k: int, by: str, among: int, ascending: bool) -> None:
 def _span(view: View, over: Any, start: Any, end: Any) -> tuple[int, int]:
     """Two of the history's times. One that it leaves out has the graph of the time before."""
     if not view.is_history:
-        raise InputError("Rising and falling need scores over a history, as from events.history(every='1d'), or a state.")
+        raise InputError(
+            "Rising and falling need scores over a history, as from events.history(every='1d'), or a state."
+        )
     if over is not None and start is not None:
         raise InputError("Give just one of over and start.")
     clock = view.clock

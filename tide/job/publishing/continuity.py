@@ -74,7 +74,9 @@ def continuation(
         raise _refusal(folder, views, own, times, lost)
     unfounded = () if folder.state else unfounded
     if uncounted > 1 and not asked:
-        return Continuation(uncounted, overtaken, unfounded, _whole_from(folder, paths, views[0], int(times[0]), uncounted))
+        return Continuation(
+            uncounted, overtaken, unfounded, _whole_from(folder, paths, views[0], int(times[0]), uncounted)
+        )
     return Continuation(0, overtaken, unfounded)
 
 
