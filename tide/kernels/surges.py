@@ -20,13 +20,16 @@ _BUSY, _UNKNOWN = 10.0, 0.05  # the most and the least that a vertex weighs in t
 _LEAST_TYPICAL = 5  # busy vertices, for their median to stand for the stream
 _PEERS = 20  # so many vertices of like size make a pool
 _POOL_BATCHES = 24.0  # the pool's dispersion counts for as much as so many batches of a vertex's own
+_EVEN = 0.02  # a square of unevenness, below which a baseline says little about clumps
 _LEAST_DISPERSION = 0.005
 _WIDENING = 10.0  # half the square of the normal deviate at which changes are listed
 _OWN_LEVEL = math.log(0.1)  # a change must always differ from the vertex's own past at this level
 
 # For each vertex. Of its baseline: its count, the squares for Pearson's statistic, how much likelier it is to follow
 # the stream than to be steady (a logarithm), and its count lately. Then its count in the span and in the last batch.
-TALLY = np.dtype([(name, float) for name in ("past", "squares", "follows", "late", "count", "latest")])
+# `shares` and `share_squares` add up its share of each batch of the baseline, and the square of that.
+_TALLIES = "past", "squares", "follows", "late", "count", "latest", "shares", "share_squares"
+TALLY = np.dtype([(name, float) for name in _TALLIES])
 # For each vertex: the logarithm of its least p-value over that test's share of the error rate. Then, of the span that
 # shows the change best: its log likelihood ratio, its length, and `_test_vertex`'s scale.
 FINDING = np.dtype([(name, float) for name in ("evidence", "size_of_change", "span", "scale")])
@@ -34,12 +37,14 @@ FINDING = np.dtype([(name, float) for name in ("evidence", "size_of_change", "sp
 
 class _Period(NamedTuple):
     """Some consecutive batches. `batches` of the `length` have events. `concentration` is the sum of the squares of
-    their shares in the stream's `volume`: the part of one batch's dispersion that their sum has."""
+    their shares in the stream's `volume`: the part of one batch's dispersion that their sum has. `unevenness` is their
+    mean volume over their harmonic mean, less 1."""
 
     length: int
     batches: int
     volume: float
     concentration: float
+    unevenness: float
 
 
 @kernel
@@ -78,11 +83,12 @@ def _log_tail(count: float, mean: float, dispersion: float, upper: bool) -> floa
 
 @inline
 def _period(volumes: np.ndarray, length: int) -> _Period:
-    total = squares = 0.0
+    total = squares = inverses = 0.0
     for volume in volumes:
         total += volume
         squares += volume**2
-    return _Period(length, len(volumes), total, squares / total**2)
+        inverses += 1 / volume
+    return _Period(length, len(volumes), total, squares / total**2, total * inverses / len(volumes) ** 2 - 1)
 
 
 @inline
@@ -98,6 +104,14 @@ def _own_dispersion(tally: np.record, base: _Period) -> tuple[float, float]:
 
 
 @inline
+def _level_dispersion(tally: np.record, base: _Period) -> float:
+    """A vertex's dispersion when quiet batches count as much as busy ones. It is more if sources come in clumps."""
+    share = tally.past / base.volume
+    spread = (tally.share_squares - tally.shares**2 / base.batches) / (base.batches - 1) / share**2 / (1 - share)
+    return (spread - (1 + base.unevenness) * base.batches / tally.past) / (1 - share)
+
+
+@inline
 def _capped(dispersion: float, mean: float) -> float:
     """A dispersion beyond this comes of an earlier surge, which must not hide the next one."""
     return min(dispersion, 1 + 4 / mean)
@@ -110,25 +124,33 @@ def _size_class(count: float) -> int:
 
 @inline
 def _pools(active: np.ndarray, tallies: np.ndarray, base: _Period) -> np.ndarray:
-    """For each class of size: the dispersion of its vertices and enough of their neighbours, and their number."""
+    """For each class of size: the dispersion of its vertices and enough of their neighbours, their number, and the
+    part of that dispersion that comes of clumps, and so grows as the mean falls."""
     classes = _size_class(base.volume) + 1
-    sums, pools = np.zeros((classes, 3)), np.zeros((classes, 2))
+    sums, pools = np.zeros((classes, 4)), np.zeros((classes, 3))
     for v in active:
         own, weight = _own_dispersion(tallies[v], base)
         if weight:
             size = _size_class(tallies[v].past)
-            sums[size, 0] += _capped(own, tallies[v].past / base.batches) * weight
+            mean = tallies[v].past / base.batches
+            sums[size, 0] += _capped(own, mean) * weight
             sums[size, 1] += weight
             sums[size, 2] += 1
+            sums[size, 3] += _capped(_level_dispersion(tallies[v], base), mean) * weight
     for size in range(classes):
-        excess = weight = peers = 0.0
+        excess = weight = peers = level = 0.0
         for reach in range(classes):
             for other in range(size - reach, size + reach + 1, max(1, 2 * reach)):
                 if 0 <= other < classes:
                     excess, weight, peers = excess + sums[other, 0], weight + sums[other, 1], peers + sums[other, 2]
+                    level += sums[other, 3]
             if peers >= _PEERS:
                 break
-        pools[size, 0], pools[size, 1] = max(excess / weight, 0.0) if weight else 0.0, peers
+        if excess > 0:
+            # Only uneven volumes can show clumps. Where they are even, a quarter is put down to them.
+            clumps = ((level / excess - 1) * base.unevenness + _EVEN / 4) / (base.unevenness**2 + _EVEN)
+            pools[size, 0], pools[size, 2] = excess / weight, min(max(clumps, 0.0), 1.0)
+        pools[size, 1] = peers
     return pools
 
 
@@ -139,7 +161,7 @@ def _dispersion(tally: np.record, base: _Period, pools: np.ndarray, surge: bool,
     pooled, peers = pools[size, 0], max(pools[size, 1], 1.0)
     # Sources that come in clumps make a low count vary more. Vertices with about one source a batch show how much.
     pooled = max(pooled, pools[_size_class(base.batches), 0] / usual) if usual < 1 else pooled
-    pooled *= max(mean / max(usual, 1.0), 1.0) ** 0.25  # and part of a busy vertex's may be of that kind, at night
+    pooled *= 1 + pools[size, 2] * max(mean / max(usual, 1.0) - 1, 0.0)
     own, _ = _own_dispersion(tally, base)
     own = _capped(own, mean) if surge else own
     dispersion = pooled + max(own - pooled, 0.0) * base.batches / (base.batches + _POOL_BATCHES)
@@ -290,6 +312,7 @@ def find_candidates(
         for v in active[:count]:
             tally = tallies[v]
             tally.past = tally.squares = tally.follows = tally.late = tally.count = tally.latest = 0.0
+            tally.shares = tally.share_squares = 0.0
         for i in range(first, row + 1):
             level, late = math.log(volumes[i] * base.length / base.volume), numbers[i] >= begins - _LATELY
             for cell in range(starts[i], starts[i + 1]):
@@ -297,6 +320,8 @@ def find_candidates(
                 if i < split:
                     tally.past += received
                     tally.squares += received**2 / volumes[i]
+                    tally.shares += received / volumes[i]
+                    tally.share_squares += (received / volumes[i]) ** 2
                     tally.follows += received * level
                     tally.late += received * late
                 else:
