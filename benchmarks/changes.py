@@ -37,8 +37,9 @@ def _share(path: Path) -> Row:
 
 def _beside_pandas(path: Path) -> Row:
     """The peer only counts each vertex's distinct sources in each batch, which is where any test starts."""
-    events = tide.read(path)
-    history, frame = events.history(every="10min"), events.to_pandas()
+    history = tide.read(path).history(every="10min")
+    frame = pd.read_csv(path, sep=" ", names=["src", "dst", "time", "kind"])
+    frame["time"] = pd.to_datetime(frame["time"], unit="s", utc=True)
 
     def count() -> pd.Series:
         return frame.groupby([frame["time"].dt.floor("10min") + pd.Timedelta("10min"), "dst"])["src"].nunique()
