@@ -96,8 +96,8 @@ def _find(wanted: Any) -> Algorithm:
     elif not isinstance(wanted, str):
         wanted = _own(wanted, repr(wanted))
     if isinstance(wanted, Algorithm):
-        if wanted.name == "summary":
-            raise InputError("An algorithm cannot be named summary, which is the table of measures.")
+        if held := {"summary": "measures", "changes": "surges and lulls"}.get(wanted.name):
+            raise InputError(f"An algorithm cannot be named {wanted.name}, which is the table of {held}.")
         return wanted
     if (name := wanted.strip()) not in BUILT_IN:
         raise InputError(f"There is no algorithm {name!r}. There are: {', '.join(BUILT_IN)}, and your own module:name.")
