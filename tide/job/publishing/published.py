@@ -37,7 +37,7 @@ def file_name(table: str, clock: Clock, time: int) -> str:
     return f"{table}/date={moment.date()}/{moment.astimezone(UTC):%Y%m%dT%H%M%S}Z{fraction}.parquet"
 
 
-def _time_of(name: str) -> int | None:
+def time_of(name: str) -> int | None:
     """The time of a path inside a table's folder, or None if Tide gives no file that name."""
     if not (found := _TABLE_FILE.fullmatch(name)):
         return None
@@ -90,7 +90,7 @@ class Published:
 
     def times(self, table: str = "summary") -> dict[int, str]:
         """The times that a table has, in order, with the paths of their files."""
-        found = ((_time_of(name), f"{table}/{name}") for name, _ in self._walk(f"{self.root}/{table}"))
+        found = ((time_of(name), f"{table}/{name}") for name, _ in self._walk(f"{self.root}/{table}"))
         return dict(sorted((time, path) for time, path in found if time is not None))
 
     def existing(self, paths: Sequence[str]) -> list[str]:
@@ -140,7 +140,7 @@ class Published:
         """Those of the tables that are there, unless removing one would take someone else's file with it."""
         for table in tables:
             for name, entry in self._walk(f"{self.root}/{table}"):
-                if _time_of(name) is None and not _LITTER.fullmatch(entry.name):
+                if time_of(name) is None and not _LITTER.fullmatch(entry.name):
                     raise not_ours(entry.path, "a table")
         return [table for table in tables if self.files.entries(f"{self.root}/{table}")]
 
