@@ -32,7 +32,7 @@ def forgetting_soon(monkeypatch):
 
 def test_twenty_runs_with_late_events_equal_one_run(tmp_path):
     events, parts = arrivals(20, text=True)
-    models = [tide.Decay(0.35), tide.Decay(0.2), tide.Window(3)]
+    models = [tide.Decay(0.3), tide.Decay(0.2), tide.Window(3)]
     job = job_in(
         tmp_path, models=models, samples=16, analyze="degree,katz,pagerank", options={"katz.alpha": 0.02}, lateness=3
     )
