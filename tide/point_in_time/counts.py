@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from functools import reduce
 
 import numpy as np
 import pyarrow as pa
 
 from tide.engines.threads import in_threads
 from tide.graph.log import Log
-from tide.graph.vertices import NOBODY, Vertices
+from tide.graph.pieces import stable_order
+from tide.graph.vertices import Vertices
 from tide.point_in_time.columns import PAIR, REVERSE, Columns
 from tide.point_in_time.routing import Answers, Queries
 from tide.point_in_time.sums import Edges, Groups, Summation
 
+_SIDES = {"in": ["dst"], "out": ["src"], "both": ["dst", "src"]}  # the ends of events that a degree counts
 _STRETCH = 1 << 18  # events whose pairs a thread looks up at once
 
 
@@ -22,41 +25,43 @@ def counts(log: Log, queries: Sequence[Queries], columns: Columns) -> Iterator[A
     if not queries:
         return
     edges = Edges.of(log, columns.clock, max(int(block.time[-1]) for block in queries))
-    summations = [Summation.of(edges, block.time, columns.models, columns.clock) for block in queries]
-    codes = [edges.vertices.find_keys(block.ends[block.end]) for block in queries]
-
-    sides = {"in": ["dst"], "out": ["src"], "both": ["dst", "src"]}
-    needed = sorted({side for degree in columns.degrees.values() for side in sides[degree.direction]})
-    grouped = in_threads(lambda side: Groups.of(getattr(edges, side), len(edges.vertices)), needed)
-    by_side = dict(zip(needed, grouped, strict=True))
-    for block, summation, vertices in zip(queries, summations, codes, strict=True):
-        asked_at = np.arange(len(vertices))
-        for name, degree in columns.degrees.items():
-            sums = [
-                summation.sums(by_side[side], vertices, asked_at, degree.weight) for side in sides[degree.direction]
-            ]
-            yield Answers(columns.of_end(name, block.end), block.labels, sum(sums[1:], sums[0]))
-    del by_side
-
+    if columns.degrees:
+        yield from _degrees(edges, queries, columns)
     if columns.pairs and queries[0].end == 0:
-        src, dst = codes[0], edges.vertices.find_keys(queries[0].ends[1])
-        for name, values in _pair_counts(summations[0], src, dst, log.directed).items():
-            yield Answers(name, queries[0].labels, values)
+        yield from _pair_counts(edges, queries[0], columns, log.directed)
 
 
-def _pair_counts(summation: Summation, src: np.ndarray, dst: np.ndarray, directed: bool) -> dict[str, np.ndarray]:
+def _degrees(edges: Edges, queries: Sequence[Queries], columns: Columns) -> Iterator[Answers]:
+    """The queries about both ends go together, so that each vertex's events are summed once."""
+    times = np.concatenate([block.time for block in queries])
+    order = stable_order(times)
+    summation = Summation.of(edges, times[order], columns.models, columns.clock)
+    vertices = edges.vertices.find_keys(np.concatenate([block.ends[block.end] for block in queries])[order])
+    ends = np.repeat([block.end for block in queries], [len(block.time) for block in queries])[order]
+
+    needed = sorted({side for degree in columns.degrees.values() for side in _SIDES[degree.direction]})
+    grouped = in_threads(lambda side: Groups.of(getattr(edges, side), len(edges.vertices)), needed)
+    by_side, asked_at = dict(zip(needed, grouped, strict=True)), np.arange(len(times))
+    for name, (direction, weight) in columns.degrees.items():
+        sums = reduce(np.add, (summation.sums(by_side[side], vertices, asked_at, weight) for side in _SIDES[direction]))
+        for block in queries:
+            yield Answers(columns.of_end(name, block.end), block.labels, sums.compress(ends == block.end, axis=0))
+
+
+def _pair_counts(edges: Edges, queries: Queries, columns: Columns, directed: bool) -> Iterator[Answers]:
     """The sums of the events from `src` to `dst`, and of those back. Undirected events have just the one sum."""
-    edges, ways = summation.edges, {PAIR: (src, dst), REVERSE: (dst, src)} if directed else {PAIR: (src, dst)}
+    src, dst = (edges.vertices.find_keys(keys) for keys in queries.ends)
+    ways = {PAIR: (src, dst), REVERSE: (dst, src)} if directed else {PAIR: (src, dst)}
     numbering, asked = numbered([pair_keys(*ends, directed) for ends in ways.values()])
-    for keys in asked:
-        keys[(src == NOBODY) | (dst == NOBODY)] = NOBODY
 
     def find(rows: slice) -> np.ndarray:
         return numbering.find_keys(pair_keys(edges.src[rows], edges.dst[rows], directed))
 
     stretches = (slice(start, start + _STRETCH) for start in range(0, len(edges.src) + 1, _STRETCH))
     events = Groups.of(np.concatenate(list(in_threads(find, stretches))), len(numbering))
-    return {name: summation.sums(events, keys, np.arange(len(keys))) for name, keys in zip(ways, asked, strict=True)}
+    summation = Summation.of(edges, queries.time, columns.models, columns.clock)
+    for name, keys in zip(ways, asked, strict=True):
+        yield Answers(name, queries.labels, summation.sums(events, keys, np.arange(len(keys))))
 
 
 def pair_keys(src: np.ndarray, dst: np.ndarray, directed: bool) -> np.ndarray:

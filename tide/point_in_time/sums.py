@@ -53,6 +53,10 @@ class Edges:
 
 def batches_of(times: np.ndarray, clock: Clock) -> np.ndarray:
     """The number of the batch of each of some sorted times."""
+    if not clock.varies(clock.every):
+        batches = times - clock.start(0)
+        batches //= clock.every.steps
+        return batches
     starts, batches = clock.runs(times)
     return np.repeat(batches, np.diff(starts))
 
