@@ -46,6 +46,16 @@ def test_degrees_and_pairs_equal_their_definitions(seed, text, directed, partiti
     pd.testing.assert_frame_equal(found, expected, check_like=True, rtol=1e-12, atol=0)
 
 
+@settings(max_examples=8)
+@given(seed=seeds, text=st.booleans(), directed=st.booleans())
+def test_so_do_those_of_events_that_need_no_log(seed, text, directed):
+    frame, labels = stream(seed, text).assign(op="add"), pair_labels(seed, text, count=8)
+    events = tide.read(frame.drop(columns="op"), weight="weight", undirected=not directed)
+    found = tide.features(events, labels, DEGREES, models=ALL_MODELS, every=EVERY, common_neighbors=False)
+    expected = pd.concat([labels, pair_features(frame, labels, directed).filter(regex="^(?!common)")], axis=1)
+    pd.testing.assert_frame_equal(found, expected, check_like=True, rtol=1e-12, atol=0)
+
+
 def test_threads_and_runs_of_wedges_change_nothing(monkeypatch):
     events, labels = read(stream(1, events=2000)), pair_labels(1, count=300)
     expected = tide.features(events, labels, DEGREES, models=ALL_MODELS, every=EVERY)

@@ -102,7 +102,7 @@ def sum_before(
     keys: tuple[int, int],
     events: tuple[np.ndarray, np.ndarray],
     queries: tuple[np.ndarray, np.ndarray],
-    columns: tuple[np.ndarray, np.ndarray, np.ndarray],
+    columns: tuple[tuple[np.ndarray, int, int], np.ndarray, np.ndarray],
     asked_at: np.ndarray,
     moments: np.ndarray,
     factors: np.ndarray,
@@ -111,11 +111,12 @@ def sum_before(
 ) -> None:
     """Answer the queries about a range of `keys`. Events and queries are from `group_rows`, each in time order.
 
-    `columns` has the events' batch, weight and `until`, of which the last two may be empty. Query q is at the time of
-    row `asked_at[q]` of `moments`. Its row of `sums`, which starts as zeros, gets the exponential decays of `factors`,
-    then the windows, and then the other decays, whose `chances` are by age.
+    `columns` has the events' batches, as `(time - origin) // span`, and their weight and `until`, which may be empty.
+    Query q is at the time of row `asked_at[q]` of `moments`. Its row of `sums`, which starts as zeros, gets the
+    exponential decays of `factors`, then the windows, and then the other decays, whose `chances` are by age.
     """
-    (event_starts, rows), (query_starts, order), (batch, weight, until) = events, queries, columns
+    (event_starts, rows), (query_starts, order) = events, queries
+    (time, origin, span), weight, until = columns
     decays, windows, most = factors.shape[2], moments.shape[1] - FIRSTS, 0
     for key in range(keys[0], keys[1]):
         if query_starts[key] < query_starts[key + 1]:
@@ -140,9 +141,9 @@ def sum_before(
 
             while first + added < last and rows[first + added] < moments[moment, STOP]:
                 if first + added + _AHEAD < len(rows):
-                    prefetch(batch, rows[first + added + _AHEAD])
+                    prefetch(time, rows[first + added + _AHEAD])
                 row = rows[first + added]
-                batches[added] = batch[row]
+                batches[added] = (time[row] - origin) // span
                 for column in range(decays + 1):
                     tree[2 * added, column] = weight[row] if len(weight) else 1.0
                 added, size = added + 1, 2

@@ -5,15 +5,16 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
 from tide.algorithms.degree import Degree
 from tide.analysis.algorithm import Algorithm
+from tide.analysis.requirements import require
 from tide.catalog.names import resolve
 from tide.errors import InputError
 from tide.graph.aggregate import Direction
-from tide.graph.views import View
 from tide.models import Clock, Model
+from tide.point_in_time.past import Past
 
 PAIR, REVERSE, COMMON_NEIGHBORS = "pair", "reverse", "common_neighbors"
 _DEGREES: dict[str, Direction] = {"in_degree": "in", "out_degree": "out"}  # so that one call can have both
@@ -50,18 +51,16 @@ class Columns:
     of_pair: tuple[str, ...]
 
     @classmethod
-    def of(
-        cls, view: View, models: Mapping[str, Model], algorithms: Mapping[str, Algorithm], pairs: bool, common: bool
-    ) -> Columns:
-        """For `models` by their labels. Any view of the events will do."""
-        degrees = {}
+    def of(cls, past: Past, algorithms: Mapping[str, Algorithm], pairs: bool, common: bool) -> Columns:
+        """For algorithms by their names. Pairs may go without their `common` neighbours."""
+        degrees, traits, models = {}, past.source.traits, past.models
         for name, algorithm in algorithms.items():
             if isinstance(algorithm, Degree) and not algorithm.distinct:
-                algorithm.bind(view)  # which checks the options
-                degrees[name] = ExactDegree(view.traits.way(algorithm.direction), algorithm.weight)
+                require(algorithm.direction in get_args(Direction), algorithm, "direction", "in, out or both")
+                degrees[name] = ExactDegree(traits.way(algorithm.direction), algorithm.weight)
         by_batch = tuple(algorithm for name, algorithm in algorithms.items() if name not in degrees)
-        of_pair = (PAIR, *[REVERSE] * view.traits.directed, *[COMMON_NEIGHBORS] * common) if pairs else ()
-        columns = cls(view.clock, tuple(models.values()), tuple(models), degrees, by_batch, pairs, of_pair)
+        of_pair = (PAIR, *[REVERSE] * traits.directed, *[COMMON_NEIGHBORS] * common) if pairs else ()
+        columns = cls(past.clock, tuple(models.values()), tuple(models), degrees, by_batch, pairs, of_pair)
         names = columns.names
         if not names:
             raise InputError("There are no features to make: name an algorithm, such as degree.")

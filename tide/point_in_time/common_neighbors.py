@@ -18,8 +18,9 @@ from tide.kernels import as_of
 from tide.models.clock import LATEST
 from tide.point_in_time.columns import COMMON_NEIGHBORS, Columns
 from tide.point_in_time.counts import numbered, pair_keys
+from tide.point_in_time.edges import Edges
 from tide.point_in_time.routing import Answers, Queries, owners
-from tide.point_in_time.sums import Edges, Groups, Summation
+from tide.point_in_time.sums import Groups, Summation
 
 _WEDGES = 1 << 21  # that are held at once
 
@@ -28,7 +29,7 @@ def common_neighbors(
     log: Log, blocks: Iterable[Queries], columns: Columns, partition: int, partitions: int
 ) -> Iterator[Answers]:
     """This partition's terms for each block of labels."""
-    edges = Edges.of(log, columns.clock, LATEST)
+    edges = Edges.of_log(log, LATEST)
     ties = _Ties.of(edges, owners(edges.vertices.keys, partitions) == partition)
     for block in blocks:
         block = Queries.in_time_order([block])

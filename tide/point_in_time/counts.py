@@ -13,22 +13,28 @@ from tide.graph.log import Log
 from tide.graph.pieces import stable_order
 from tide.graph.vertices import Vertices
 from tide.point_in_time.columns import PAIR, REVERSE, Columns
+from tide.point_in_time.edges import Edges
 from tide.point_in_time.routing import Answers, Queries
-from tide.point_in_time.sums import Edges, Groups, Summation
+from tide.point_in_time.sums import Groups, Summation
 
 _SIDES = {"in": ["dst"], "out": ["src"], "both": ["dst", "src"]}  # the ends of events that a degree counts
 _STRETCH = 1 << 18  # events whose pairs a thread looks up at once
 
 
-def counts(log: Log, queries: Sequence[Queries], columns: Columns) -> Iterator[Answers]:
-    """The answers to the queries about each end. The log has all the events of the vertices that they are about."""
+def counts(
+    events: Log | Sequence[pa.Table], queries: Sequence[Queries], columns: Columns, directed: bool
+) -> Iterator[Answers]:
+    """The answers to the queries about each end. The `events` include all those of the vertices that they are about."""
     if not queries:
         return
-    edges = Edges.of(log, columns.clock, max(int(block.time[-1]) for block in queries))
+    if isinstance(events, Log):
+        edges = Edges.of_log(events, max(int(block.time[-1]) for block in queries))
+    else:
+        edges = Edges.of_tables(events, numbered(list(queries[0].ends))[0])
     if columns.degrees:
         yield from _degrees(edges, queries, columns)
     if columns.pairs and queries[0].end == 0:
-        yield from _pair_counts(edges, queries[0], columns, log.directed)
+        yield from _pair_counts(edges, queries[0], columns, directed)
 
 
 def _degrees(edges: Edges, queries: Sequence[Queries], columns: Columns) -> Iterator[Answers]:
@@ -54,11 +60,14 @@ def _pair_counts(edges: Edges, queries: Queries, columns: Columns, directed: boo
     ways = {PAIR: (src, dst), REVERSE: (dst, src)} if directed else {PAIR: (src, dst)}
     numbering, asked = numbered([pair_keys(*ends, directed) for ends in ways.values()])
 
-    def find(rows: slice) -> np.ndarray:
-        return numbering.find_keys(pair_keys(edges.src[rows], edges.dst[rows], directed))
+    numbers = np.empty_like(edges.src)
 
-    stretches = (slice(start, start + _STRETCH) for start in range(0, len(edges.src) + 1, _STRETCH))
-    events = Groups.of(np.concatenate(list(in_threads(find, stretches))), len(numbering))
+    def find(start: int) -> None:
+        rows = slice(start, start + _STRETCH)
+        numbers[rows] = numbering.find_keys(pair_keys(edges.src[rows], edges.dst[rows], directed))
+
+    list(in_threads(find, range(0, len(numbers), _STRETCH)))
+    events = Groups.of(numbers, len(numbering))
     summation = Summation.of(edges, queries.time, columns.models, columns.clock)
     for name, keys in zip(ways, asked, strict=True):
         yield Answers(name, queries.labels, summation.sums(events, keys, np.arange(len(keys))))

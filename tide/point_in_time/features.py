@@ -66,7 +66,7 @@ def features(
         return pd.concat([labels, found.set_axis(labels.index)], axis=1)
     paths = labels if isinstance(labels, list | tuple) else [labels]
     in_files = all(isinstance(path, str | os.PathLike) for path in paths)
-    return table.to_spark() if past.view.engine.spark and (on_spark or in_files) else table.to_arrow().to_pandas()
+    return table.to_spark() if past.source.engine.spark and (on_spark or in_files) else table.to_arrow().to_pandas()
 
 
 def feature_table(
@@ -81,4 +81,4 @@ def feature_table(
     """Read the labels and make their features, which stay on the engine."""
     wanted = algorithms_by_name(algorithms, options, tol)
     read = read_labels(labels, reading, past)
-    return FeatureTable.of(past, read, Columns.of(past.view, past.models, wanted, read.pairs, common_neighbors))
+    return FeatureTable.of(past, read, Columns.of(past, wanted, read.pairs, common_neighbors))

@@ -66,7 +66,7 @@ def label_layout(preview: Preview, options: LabelOptions, past: Past, blocks: Ca
     if not (form or options.time_unit) and past.time_format and not is_dated(values):
         fits = len(values) and not parse_dates(values, past.time_format, "UTC").null_count
         dated, form = (True, past.time_format) if fits else (dated, None)
-    if dated and not past.view.clock.calendar:
+    if dated and not past.clock.calendar:
         raise InputError(f"{preview.label} has dates for times, but the events' times are read as counters.")
     if dated and options.time_unit:
         raise InputError(f"--label-time-unit is for numbers, but the column {time!r} has dates.")
@@ -85,8 +85,8 @@ def for_labels(message: str) -> InputError:
 
 def time_unit(layout: Layout, clues: UnitClues, past: Past) -> str:
     """The unit of labels whose times are numbers: that of the events, unless the sizes of both speak for themselves."""
-    view, of_events = past.view, past.view.traits.time_unit
-    recent = look_like_instants(np.array([view.census.newest // 10**6]))
+    of_events = past.source.traits.time_unit
+    recent = past.start is None or look_like_instants(np.array([past.start // 10**6]))
     evident = of_events is None or (recent and of_events in ("s", "ms", "us", "ns", "date"))
     unit = layout.time_unit or (clues.unit if evident or of_events is None else of_events)
     if objection := clues.objection(unit, asked=bool(layout.time_unit) or not evident):

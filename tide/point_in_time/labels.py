@@ -59,10 +59,10 @@ class _Block(NamedTuple):
 def read_labels(source: Any, options: LabelOptions, past: Past) -> Labels:
     """From any source that events can come from, on the engine of the `past`."""
     form = Format(options.encoding, headed=True)
-    opened = open_source(source, past.view.engine.spark, form)
+    opened = open_source(source, past.source.engine.spark, form)
     if opened.preview is None or not opened.preview.names:
         raise InputError(f"The labels have no rows or no header: {opened.label}.")
-    preview, clock = Preview(opened.preview, options.time_format), past.view.clock
+    preview, clock = Preview(opened.preview, options.time_format), past.clock
     layout = label_layout(preview, options, past, lambda: opened.blocks(form))
     convert = partial(_converted, layout=layout, timezone=clock.timezone, counters=not clock.calendar)
 

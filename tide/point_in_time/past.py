@@ -5,15 +5,20 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
 from tide.api.events import Events
-from tide.api.graphs import Graph
-from tide.engines import engine_for
+from tide.api.graphs import Graph, History
+from tide.engines import Parts, engine_for
 from tide.errors import InputError
 from tide.files.locating import session_for
+from tide.graph.log import Log
 from tide.graph.sampling import Sampling
-from tide.graph.views import View
+from tide.graph.timeline import Census
 from tide.kernels.lanes import LANES
 from tide.models import Clock, Decay, Model
 from tide.models.clock import EARLIEST
@@ -23,22 +28,57 @@ from tide.state.settings import model_from, model_recipe
 
 @dataclass(frozen=True, eq=False)
 class Past:
-    """The logs, as a view under the first of the `models`, which are listed by their labels.
+    """Events or a graph, with the `models` by their labels. `sampling` is that of the first model.
 
     Old events may have been dropped, so that features can be had only from the time `earliest` on. Labels without a
-    time are at the `present`, if there is one. `time_format` is that of the events' dates.
+    time are at the `present`, if there is one.
     """
 
-    view: View
+    source: Events | Graph
+    sampling: Sampling
     models: dict[str, Model]
+    plan: str = "auto"
     earliest: int = EARLIEST
     present: int | None = None
-    time_format: str | None = None
 
-    def sampling(self, model: Model) -> Sampling:
-        """The samples of one of the models. No event waits, as in a graph at a time that was asked for."""
-        first = self.view.sampling
-        return Sampling.of(model, first.clock, first.asked_sets * LANES, first.seed)
+    @property
+    def clock(self) -> Clock:
+        return self.sampling.clock
+
+    @property
+    def time_format(self) -> str | None:
+        """That of the events' dates, if it is known."""
+        layout = self.source.table.layout if isinstance(self.source, Events) else None
+        return layout.time_format if layout else None
+
+    @cached_property
+    def survey(self) -> tuple[Parts[Log], Census]:
+        """The keyed logs and their census. Events are keyed only if this is asked for."""
+        source = self.source
+        return source.survey(self.clock, None) if isinstance(source, Events) else (source.logs, source.census)
+
+    @cached_property
+    def tables(self) -> list[pa.Table] | None:
+        """The events as they were read, if sums need no log: they are in one partition here, and only add edges."""
+        source = self.source
+        if not isinstance(source, Events) or source.engine.spark or source.engine.partitions > 1:
+            return None
+        tables = source.table.timed(self.clock.calendar).collect()
+        return None if any("op" in table.column_names for table in tables) else tables
+
+    @cached_property
+    def start(self) -> int | None:
+        """The start of the batch of the first event, if there is one."""
+        if self.tables is None:
+            batches = self.survey[1].batches[:1].tolist()
+        else:
+            batches = [self.clock.batch(pc.min(table["time"]).as_py()) for table in self.tables if len(table)]
+        return self.clock.start(min(batches)) if batches else None
+
+    def history(self, model: Model, times: tuple[int, ...]) -> History:
+        """The graphs at some times. No event waits, as in a graph at a time that was asked for."""
+        sampling = Sampling.of(model, self.clock, self.sampling.asked_sets * LANES, self.sampling.seed)
+        return History(*self.survey, sampling, times, self.source.traits, plan=self.plan)
 
 
 def past_of(source: object, models: Any, every: Any, samples: int, seed: int, plan: str, spark: Any) -> Past:
@@ -47,21 +87,23 @@ def past_of(source: object, models: Any, every: Any, samples: int, seed: int, pl
     if isinstance(source, Events):
         if spark is not None and source.engine.spark is None:
             source = replace(source, table=replace(source.table, parts=engine_for(spark).adopt(source.table.parts)))
-        return _of_events(source, asked or {Decay().label: Decay()}, source.clock(every), samples, seed, plan)
+        asked, clock = asked or {Decay().label: Decay()}, source.clock(every)
+        samplings = [Sampling.of(model, clock, samples, seed) for model in asked.values()]  # which checks each
+        return Past(source, samplings[0], asked, plan)
     if isinstance(source, Graph):
-        past = _of_graph(source, asked)
+        graph, held, earliest = source, _of_graph(source, asked), source.moments[0]
     elif isinstance(source, str | os.PathLike):
-        past = _of_state(source, asked, spark)
+        graph, held, earliest = _of_state(source, asked, spark)
     else:
         raise InputError(
-            f"Features come from events, as from tide.read, or from a graph or the folder of a state, "
+            "Features come from events, as from tide.read, or from a graph or the folder of a state, "
             f"and not from {type(source).__name__}."
         )
-    view = past.view
-    if every is not None and Clock.of(every, view.clock.timezone) != view.clock:
-        raise InputError(f"--every is {every}, but the graph has batches of {view.clock.every}: leave it out.")
-    logs = view.logs if spark is None else engine_for(spark).adopt(view.logs)
-    return replace(past, view=replace(view, logs=logs, plan=plan))
+    if every is not None and Clock.of(every, graph.clock.timezone) != graph.clock:
+        raise InputError(f"--every is {every}, but the graph has batches of {graph.clock.every}: leave it out.")
+    if spark is not None:
+        graph = replace(graph, logs=engine_for(spark).adopt(graph.logs))
+    return Past(graph, graph.sampling, held, plan, earliest, graph.moments[0])
 
 
 def _by_label(models: Any) -> dict[str, Model]:
@@ -75,25 +117,18 @@ def _by_label(models: Any) -> dict[str, Model]:
     return found
 
 
-def _of_events(events: Events, models: dict[str, Model], clock: Clock, samples: int, seed: int, plan: str) -> Past:
-    first, *_ = [Sampling.of(model, clock, samples, seed) for model in models.values()]  # which checks each
-    logs, census = events.survey(clock, None)
-    layout = events.table.layout
-    view = View(logs, census, first, (census.newest,), events.traits, plan=plan)
-    return Past(view, models, time_format=layout.time_format if layout else None)
-
-
-def _of_graph(graph: Graph, asked: dict[str, Model]) -> Past:
+def _of_graph(graph: Graph, asked: dict[str, Model]) -> dict[str, Model]:
     for model in asked.values():
         if model != graph.model:
             raise InputError(
                 f"This graph has just the events that {graph.model.label} needs. For features under {model.label}, "
                 "give the events or the folder of the state in its place."
             )
-    return Past(graph, {graph.model.label: graph.model}, graph.moments[0], graph.moments[0])
+    return {graph.model.label: graph.model}
 
 
-def _of_state(path: str | os.PathLike[str], asked: dict[str, Model], spark: Any) -> Past:
+def _of_state(path: str | os.PathLike[str], asked: dict[str, Model], spark: Any) -> tuple[Graph, dict[str, Model], int]:
+    """The graph of a state, its models, and the earliest time for which it has kept the events."""
     if os.path.isfile(path):
         raise InputError(f"{os.fspath(path)} is a file, and not the folder of a state. For events, use tide.read.")
     held = open_state(path, session_for([path], spark))[1].models
@@ -104,4 +139,4 @@ def _of_state(path: str | os.PathLike[str], asked: dict[str, Model], spark: Any)
     graph = open_graph(path, next(iter(models)), spark)
     # The floor is read after the graph: if a run has committed in between, it errs on the late side.
     floor, clock = open_state(path, graph.engine.spark)[1].floor, graph.clock
-    return Past(graph, models, clock.start(clock.batch(floor - 1)), graph.moments[0])
+    return graph, models, clock.start(clock.batch(floor - 1))

@@ -9,7 +9,6 @@ from typing import NamedTuple
 import numpy as np
 
 from tide.analysis.results import Ranked, Rankings
-from tide.api.graphs import History
 from tide.engines import Parts
 from tide.errors import InputError
 from tide.graph.timeline import MOST_TIMES
@@ -32,7 +31,7 @@ class _Scored(NamedTuple):
 
 def batch_ends(past: Past, queries: Parts[Queries]) -> tuple[int, ...]:
     """The times that must be analysed: the starts of the batches that have a label, once there have been events."""
-    clock, census = past.view.clock, past.view.census
+    clock, census = past.clock, past.survey[1]
     found = queries.filter(lambda block: block.end == 0).map(lambda block: clock.runs(block.time)[1][: MOST_TIMES + 1])
     batches = np.unique(np.concatenate([np.empty(0, np.int64), *found.collect()]))
     if len(batches) > MOST_TIMES:
@@ -45,9 +44,8 @@ def batch_ends(past: Past, queries: Parts[Queries]) -> tuple[int, ...]:
 
 def scores(past: Past, times: tuple[int, ...], queries: Parts[Queries], columns: Columns, model: int) -> Parts[Answers]:
     """The answers under one of the models, to queries that are at the owners of their vertices."""
-    view, count, clock = past.view, queries.count, columns.clock
-    history = History(view.logs, view.census, past.sampling(columns.models[model]), times, view.traits, plan=view.plan)
-    found = run(history, columns.by_batch, sink=_means)
+    count, clock = queries.count, columns.clock
+    found = run(past.history(columns.models[model], times), columns.by_batch, sink=_means)
 
     def address(ranked: Ranked) -> Iterator[tuple[int, _Scored]]:
         keys, values = id_keys(ranked.table["vertex"]), ranked.table["mean"].to_numpy()

@@ -9,56 +9,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tide.engines.spilling import require_memory
 from tide.engines.threads import cores, in_threads
 from tide.errors import InputError
-from tide.graph.log import Log
-from tide.graph.pieces import Piece, stable_order
-from tide.graph.vertices import NOBODY, Vertices
 from tide.kernels import as_of
 from tide.models import Clock, Decay, Model, Window
+from tide.point_in_time.edges import Edges
 
 MOST_AGES = 1 << 22  # at which a decay that is not exponential is tabulated
 _NEGLIGIBLE = 1e-17  # below the rounding of a float64 sum
-_EVENT_BYTES = 64
 _WORTH_THREADS = 1 << 17  # events and queries
-
-
-@dataclass(frozen=True, eq=False)
-class Edges:
-    """The events of a log that have two ends, in time order. `weight` and `until` are empty if no event has one."""
-
-    vertices: Vertices
-    src: np.ndarray
-    dst: np.ndarray
-    time: np.ndarray
-    batch: np.ndarray
-    weight: np.ndarray
-    until: np.ndarray
-
-    @classmethod
-    def of(cls, log: Log, clock: Clock, before: int) -> Edges:
-        pieces = log.before(before) or (Piece.empty(),)
-        require_memory(sum(map(len, pieces)) * _EVENT_BYTES, "Making these features")
-        names = {"src", "dst", "time", "weight", "until"} & {name for piece in pieces for name in piece.columns}
-        columns = {name: np.concatenate([piece.column(name) for piece in pieces]) for name in names}
-        if not (paired := columns["dst"] != NOBODY).all():
-            columns = {name: column[paired] for name, column in columns.items()}
-        if (columns["time"][1:] < columns["time"][:-1]).any():
-            order = stable_order(columns["time"])
-            columns = {name: column[order] for name, column in columns.items()}
-        absent = {"weight": np.empty(0), "until": np.empty(0, np.int64)}
-        return cls(log.vertices, batch=batches_of(columns["time"], clock), **absent | columns)
-
-
-def batches_of(times: np.ndarray, clock: Clock) -> np.ndarray:
-    """The number of the batch of each of some sorted times."""
-    if not clock.varies(clock.every):
-        batches = times - clock.start(0)
-        batches //= clock.every.steps
-        return batches
-    starts, batches = clock.runs(times)
-    return np.repeat(batches, np.diff(starts))
 
 
 class Groups(NamedTuple):
@@ -80,6 +39,7 @@ class Summation:
     """Some edges and some sorted times, with the models tabulated as `kernels.as_of.sum_before` takes them."""
 
     edges: Edges
+    batches: tuple[np.ndarray, int, int]  # of the edges, as `(values - origin) // span`
     moments: np.ndarray
     factors: np.ndarray
     chances: np.ndarray
@@ -92,13 +52,15 @@ class Summation:
         others = [decay for decay in decays if decay not in exponential]
         exact = [model for model in models if not isinstance(model, Decay)]
 
-        batches = batches_of(times - 1, clock)
+        values, origin, span = _batches(times - 1, clock)
+        batches = (values - origin) // span
         firsts = [edges.time.searchsorted(_horizons(model, times, clock)) for model in exact]
         moments = np.stack([times, batches, edges.time.searchsorted(times), *firsts], axis=1)
-        oldest = max(0, int(batches[-1] - edges.batch[0])) if len(edges.batch) else 0
+        oldest = max(0, int(batches[-1]) - clock.batch(int(edges.time[0]))) if len(edges.time) else 0
         summed: list[Model] = [*exponential, *exact, *others]
         places = np.array([summed.index(model) for model in models])
-        return cls(edges, moments, _factors(exponential, clock), _chances(others, oldest, clock), places)
+        tables = _factors(exponential, clock), _chances(others, oldest, clock)
+        return cls(edges, _batches(edges.time, clock), moments, *tables, places)
 
     @property
     def stops(self) -> np.ndarray:
@@ -111,7 +73,7 @@ class Summation:
         The queries about any one key must be in time order.
         """
         edges, queries = self.edges, Groups.of(keys, len(events.starts) - 1)
-        columns = edges.batch, edges.weight if weighted else edges.weight[:0], edges.until
+        columns = self.batches, edges.weight if weighted else edges.weight[:0], edges.until
         sums = np.zeros((len(keys), len(self.places)))
 
         def answer(span: tuple[int, int]) -> None:
@@ -123,6 +85,14 @@ class Summation:
         cuts = work.searchsorted(np.arange(shares + 1) * work[-1] // shares)
         list(in_threads(answer, pairwise(cuts.tolist()), shares))
         return sums if (np.diff(self.places) > 0).all() else sums[:, self.places]
+
+
+def _batches(times: np.ndarray, clock: Clock) -> tuple[np.ndarray, int, int]:
+    """The batch of each of some sorted times, as `(values - origin) // span`. A regular clock needs no new array."""
+    if not clock.varies(clock.every):
+        return times, clock.start(0), clock.every.steps
+    starts, batches = clock.runs(times)
+    return np.repeat(batches, np.diff(starts)), 0, 1
 
 
 def _horizons(model: Model, times: np.ndarray, clock: Clock) -> np.ndarray:

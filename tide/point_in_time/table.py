@@ -66,8 +66,8 @@ def _for_spark(kind: pa.DataType) -> pa.DataType:
 
 def _warn(past: Past, labels: Labels, columns: Columns) -> None:
     """Say if the features are unlikely to be what was meant."""
-    clock, batches = columns.clock, past.view.census.batches
-    if labels.last is not None and len(batches) and labels.last < clock.start(int(batches[0])):
+    clock = columns.clock
+    if labels.last is not None and past.start is not None and labels.last < past.start:
         notice(f"The last label, at {clock.show(labels.last)}, is before the first event. See --label-time-unit.")
     for model in columns.models:
         if (life := getattr(model, "half_life", None)) and life.span < clock.every.span:
@@ -79,15 +79,20 @@ def _warn(past: Past, labels: Labels, columns: Columns) -> None:
 def _answers(past: Past, labels: Labels, columns: Columns) -> Iterator[Parts[Answers]]:
     if labels.last is None:
         return
-    count = past.view.logs.count
+    tables = None if COMMON_NEIGHBORS in columns.of_pair else past.tables
+    count = past.survey[0].count if tables is None else 1
     queries = queries_by_owner(labels.queries, count).keep(description="sorting the labels")
     if columns.by_batch and (times := batch_ends(past, queries)):
         for model in range(len(columns.models)):  # each is kept, so that the scores of all vertices can be dropped
             yield scores(past, times, queries, columns, model).keep(description="looking up scores")
     if not (columns.degrees or columns.pairs):
         return
-    logs = logs_by_owner(past.view.logs, labels.last).keep(description="sorting the events by vertex")
-    yield logs.with_blocks(queries).flat_map(lambda given: counts(*given, columns))
+    directed = past.source.traits.directed
+    if tables is not None:
+        yield queries.map_parts(lambda _, blocks: counts(tables, list(blocks), columns, directed))
+        return
+    logs = logs_by_owner(past.survey[0], labels.last).keep(description="sorting the events by vertex")
+    yield logs.with_blocks(queries).flat_map(lambda given: counts(*given, columns, directed))
 
     def terms(partition: int, blocks: Iterator[Any]) -> Iterator[Answers]:
         log: Log = next(blocks)
