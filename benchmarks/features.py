@@ -112,11 +112,11 @@ def rows(large: bool) -> Iterator[Row]:
     with_tide(*inputs(2_000, 100))
     events, labels = inputs(20_000_000, 1_000_000) if large else inputs(1_000_000, 50_000)
     described = f"{len(labels):,} pairs, {len(events):,} events, 5 half-lives"
-    ours = timed(lambda: with_tide(events, labels))
+    ours = timed(lambda: with_tide(events, labels), repeats=2)
     fewer = timed(lambda: with_tide(events, labels[: len(labels) // 10]))
     np.testing.assert_array_equal(fewer.result, ours.result[: len(labels) // 10])
     yield Row("features", "Python", described, ours, "12 runs with a tenth of the labels", 12 * fewer.seconds, 1)
     for name, peer in {"pandas": with_pandas, "Polars": with_polars, "DuckDB": with_duckdb}.items():
-        theirs = timed(lambda peer=peer: peer(events, labels))
+        theirs = timed(lambda peer=peer: peer(events, labels), repeats=2 if name == "pandas" else 1)  # the quickest
         np.testing.assert_allclose(ours.result[COLUMNS], theirs.result[COLUMNS], rtol=1e-9)
         yield Row("features", "Python", described, ours, f"{name} as-of joins", theirs.seconds, 2 if large else None)

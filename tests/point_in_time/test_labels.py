@@ -88,6 +88,7 @@ def test_no_labels_and_no_events(tmp_path):
         ("vertex,time\n7,03/04/2026\n", "give --label-time-format"),
         (f"vertex,time\n7,{NOON}\n7,{NOON}000\n", "give --label-time-unit"),
         (f"vertex,time\n7,{NOON}\n7,{NOON}\n7,{NOON},1\n", "line 4 has 3 fields"),
+        ("vertex,time\n7,46036.5\n", "46036.5, which is in no unit near the events' times"),
         (f"who,time\n7,{NOON}\n", "--label-vertex"),
         ("vertex,y\n7,1\n", "--label-time"),
         (f"vertex,date,created_at\n7,{NOON},{NOON}\n", "could be 'date' or 'created_at'"),

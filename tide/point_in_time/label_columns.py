@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any
@@ -80,7 +81,7 @@ def label_layout(preview: Preview, options: LabelOptions, past: Past, blocks: Ca
 
 def for_labels(message: str) -> InputError:
     """A refusal of the reader of events, with the options that labels have in place of its own."""
-    return InputError(message.replace("--time-", "--label-time-"))
+    return InputError(re.sub(r"--(time-|encoding)", r"--label-\1", message))
 
 
 def time_unit(layout: Layout, clues: UnitClues, past: Past) -> str:
@@ -89,6 +90,8 @@ def time_unit(layout: Layout, clues: UnitClues, past: Past) -> str:
     recent = past.start is None or look_like_instants(np.array([past.start // 10**6]))
     evident = of_events is None or (recent and of_events in ("s", "ms", "us", "ns", "date"))
     unit = layout.time_unit or (clues.unit if evident or of_events is None else of_events)
+    if past.start is not None and recent and not (layout.time_unit or clues.recent or unit == "date") and evident:
+        raise InputError(f"{clues.high}, which is in no unit near the events' times: give --label-time-unit.")
     if objection := clues.objection(unit, asked=bool(layout.time_unit) or not evident):
         raise for_labels(objection)
     return unit

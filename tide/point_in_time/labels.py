@@ -25,7 +25,7 @@ from tide.events.values.ids import TEXT, as_integers, parse_ids
 from tide.events.values.numbers import parse_numbers
 from tide.graph.vertices import id_keys
 from tide.models.clock import LATEST
-from tide.point_in_time.label_columns import LabelOptions, label_layout, time_unit
+from tide.point_in_time.label_columns import LabelOptions, for_labels, label_layout, time_unit
 from tide.point_in_time.past import Past
 from tide.point_in_time.routing import ROW_BITS, Queries
 
@@ -59,7 +59,10 @@ class _Block(NamedTuple):
 def read_labels(source: Any, options: LabelOptions, past: Past) -> Labels:
     """From any source that events can come from, on the engine of the `past`."""
     form = Format(options.encoding, headed=True)
-    opened = open_source(source, past.source.engine.spark, form)
+    try:
+        opened = open_source(source, past.source.engine.spark, form)
+    except InputError as error:
+        raise for_labels(str(error)) from None
     if opened.preview is None or not opened.preview.names:
         raise InputError(f"The labels have no rows or no header: {opened.label}.")
     preview, clock = Preview(opened.preview, options.time_format), past.clock
@@ -106,7 +109,7 @@ def _converted(chunk: Chunk, first: int, layout: Layout, timezone: str, counters
     own = [] if isinstance(chunk, ArrowBlock) else list(chunk.names)
     rows = chunk.rows([*own, *layout.columns.values()], chunk.beside)
     for bad in rows.bad:
-        raise InputError(f"{bad.place} {bad.problem}.")
+        raise for_labels(f"{bad.place} {bad.problem}.")
     if rows.origin is not None:
         raise InputError(f"{chunk.label} has lists, but each label must be one row about one vertex or one pair.")
     ends = [role for role in layout.columns if role != "time"]
