@@ -21,7 +21,7 @@ _IDS = ("vertex", "src", "dst", "label")
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _ALTERED = rf"(?i)^\s*(?:[\d.,(\p{{Sc}}]|(?:true|false)\s*$|{_MONTH}[-/ .]*\d)"
 _SAFE_INTEGER = r"^(?:0|-?[1-9]\d{0,10})$"  # longer ones are shown as 1.23E+11, and saved that way
-_FORMULA = r"^[\s\pZ]*[-=+@\x{ff1d}\x{ff0b}\x{ff0d}\x{ff20}]|^['\t\r]"
+FORMULA = r"^[\s\pZ]*[-=+@\x{ff1d}\x{ff0b}\x{ff0d}\x{ff20}]|^['\t\r]"
 
 
 def csv_target(path: Any, reads: Reads = NO_READS, option: str = "--csv") -> Target:
@@ -59,6 +59,6 @@ def _guarded(text: Any) -> Any:
         (*range(9), 11, 12, *range(14, 32), 127) if pc.any(pc.match_substring_regex(text, r"\p{Cc}")).as_py() else ()
     ):
         text = pc.replace_substring(text, chr(code), f"\\x{code:02x}")
-    risky = pc.match_substring_regex(text, f"{_FORMULA}|{_ALTERED}")
+    risky = pc.match_substring_regex(text, f"{FORMULA}|{_ALTERED}")
     risky = pc.and_not(risky, pc.match_substring_regex(text, _SAFE_INTEGER))
     return pc.if_else(risky, pc.utf8_replace_slice(text, 0, 0, "'"), text)
