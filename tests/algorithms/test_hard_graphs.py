@@ -141,3 +141,12 @@ def test_ties_rank_by_vertex():
 def test_alpha_is_the_same_cold_and_warm(copies):
     graph = snapshot([(0, 1), (1, 0), (2, 0)], copies)
     assert alphas(tide.katz(graph)) == alphas(tide.katz(graph.advance(at=2))) == [pytest.approx(0.4 / copies, rel=1e-5)]
+
+
+def test_hits_converges_on_a_long_undirected_chain(monkeypatch):
+    monkeypatch.setattr("tide.algorithms.hits._BASIS", 100_000)
+    size = 1500
+    events = tide.read({"src": range(size - 1), "dst": range(1, size), "time": [0] * (size - 1)}, undirected=True)
+    found = tide.hits(events.graph(tide.Snapshot(), every=1)).to_pandas().sort_values("vertex")["mean"]
+    wave = np.sin(np.pi * np.arange(1, size + 1) / (size + 1))
+    np.testing.assert_allclose(found, wave / wave.sum(), atol=1e-4 / size)

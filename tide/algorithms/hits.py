@@ -1,4 +1,4 @@
-"""HITS, by the Lanczos method on each sample.
+"""HITS, by the Lanczos method on all 16 lanes at once.
 
 Sparse samples often have rival hubs of nearly one size, on which power iteration takes thousands of steps. Lanczos from
 the same uniform start has the same limit, also where they tie, as ARPACK, which restarts at random, does not. That
@@ -7,24 +7,25 @@ limit depends on the start, so it is never warm.
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
 from tide.analysis.algorithm import SHARES, Algorithm, Outcome
 from tide.analysis.requirements import refuse_negative_weights, require, require_tol
 from tide.api.scores import Scores, run_one
-from tide.engines.threads import in_threads, stop_if_abandoned
+from tide.engines.threads import stop_if_abandoned
 from tide.errors import ConvergenceError
 from tide.graph.bulk import BulkSet
-from tide.graph.lane import lanes_of
 from tide.graph.views import View
-from tide.kernels.lanes import LANES
+from tide.kernels.blocks import COMBINES, combine_rows
+from tide.kernels.lanes import LANES, rows
 
+Product = Callable[[np.ndarray], np.ndarray]  # of a matrix with a vector, in each lane
 _GAP = 1e-3  # the error is the residual over the relative gap to the next eigenvalue, which may be as small as this
-_BASIS = 1 << 24  # numbers that a basis may hold
-_MOST_STEPS = 20_000
+_BASIS = 1 << 25  # numbers that a basis may hold; a longer one is worked out a second time
+_MOST_STEPS = 100_000
 
 
 def hits(graph: View, *, side: str = "authority", weight: bool = True, tol: float = 1e-4) -> Scores:
@@ -55,50 +56,96 @@ class Hits(Algorithm):
         return replace(self, weight=self.weight and view.traits.weighted)
 
     def run(self, bulk: BulkSet, warm: np.ndarray | None) -> Outcome[np.ndarray]:
-        lane_at = lanes_of(bulk if self.weight else bulk.unweighted())
-        values, steps = np.zeros((len(bulk), LANES)), np.zeros(LANES)
+        bulk = bulk if self.weight else bulk.unweighted()
+        inward, outward = _Rows.pair(bulk, bulk.along("out") if self.weight else bulk.along("out").unweighted())
+        start = bulk.in_degree()[inward.vertices].astype(np.float64)
+        scale = 1 / np.where(start.any(axis=0), start.max(axis=0, initial=0), 1)  # so that no product overflows
 
-        def solve(index: int) -> None:
-            lane = lane_at(index)
-            matrix = lane.to_scipy()
-            if not matrix.data.any():
-                return
-            matrix.data /= matrix.data.max()
-            scores, steps[index] = _authorities(matrix, self.tol)
-            scores = matrix @ scores if self.side == "hub" else scores
-            values[lane.numbers, index] = scores / scores.sum()
+        def authorities_after(authorities: np.ndarray) -> np.ndarray:
+            return inward.gather(outward.gather(authorities * scale)) * scale
 
-        list(in_threads(solve, range(bulk.aggregate.lanes)))
+        limits = np.maximum(self.tol * _GAP / np.maximum(bulk.sizes, 1), 1e-14)
+        scores, steps = _leading_vector(authorities_after, start * scale, limits)
+        vertices, scores = (
+            (outward.vertices, outward.gather(scores * scale)) if self.side == "hub" else (inward.vertices, scores)
+        )
+        values = rows(len(bulk), np.float64, zeroed=True)
+        values[vertices] = scores / np.where(scores.any(axis=0), scores.sum(axis=0), 1)
         return Outcome(values, {"iterations": steps}, bounds=SHARES, unit=1 / max(1, bulk.sizes.mean()))
 
 
-def _authorities(matrix: Any, tol: float) -> tuple[np.ndarray, int]:
-    """What the authorities of uniform hubs tend to, and the steps it took."""
+@dataclass(frozen=True, eq=False)
+class _Rows:
+    """The rows of just the `vertices` that have an edge. Sources are places among those of the opposite rows."""
+
+    vertices: np.ndarray
+    edges: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray | None]
+
+    @classmethod
+    def pair(cls, one: BulkSet, opposite: BulkSet) -> tuple[_Rows, _Rows]:
+        def compact(bulk: BulkSet, other: BulkSet) -> _Rows:
+            places = np.zeros(len(bulk) + 1, np.uint32)
+            places[other.receivers] = np.arange(len(other.receivers))
+            indptr = bulk.indptr[np.append(bulk.receivers, len(bulk))]
+            return cls(bulk.receivers, (indptr, places.take(bulk.src, mode="clip"), bulk.mask, bulk.weight))
+
+        return compact(one, opposite), compact(opposite, one)
+
+    def gather(self, values: np.ndarray) -> np.ndarray:
+        totals = rows(len(self.vertices), np.float64)
+        combine_rows(COMBINES.index("sum"), False, values, *self.edges, totals)
+        return totals
+
+
+def _leading_vector(matrix: Product, start: np.ndarray, limits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """In each lane: what `start` tends to under a symmetric matrix, with a residual within its limit, and the steps."""
     from scipy.linalg import eigh_tridiagonal
 
-    size, back, steps = matrix.shape[0], matrix.T, 0
-    limit, vector = max(tol * _GAP / size, 1e-14), back @ np.ones(size)
-    basis = np.empty((min(size, max(16, min(256, _BASIS // size))), size))
-    while steps < _MOST_STEPS:
-        diagonal, beside = np.empty((2, len(basis)))
-        basis[0] = vector / _norm(vector)
-        for count in range(1, len(basis) + 1):
-            stop_if_abandoned()
-            known, image, steps = basis[:count], back @ (matrix @ basis[count - 1]), steps + 1
-            diagonal[count - 1] = np.einsum("i,i", image, known[-1])
-            for rows in (known[-2:], known):  # the recurrence, and then what rounding has let back in
-                image -= np.einsum("k,ki", np.einsum("ki,i", rows, image), rows)
-            beside[count - 1] = _norm(image)
-            top = count - 1, count - 1
-            (value,), mix = eigh_tridiagonal(diagonal[:count], beside[: count - 1], select="i", select_range=top)
-            if (done := beside[count - 1] * abs(mix[-1, 0]) <= limit * value) or count == len(basis):
-                break
-            basis[count] = image / beside[count - 1]
-        vector = np.einsum("k,ki", mix[:, 0] * np.sign(mix[0, 0]), known)
-        if done:
-            return np.where(vector > 100 * limit, vector, 0), steps
-    raise ConvergenceError(f"HITS does not converge in {steps:,} steps: loosen --tol.")
+    basis, diagonals, besides = [], [], []
+    mixes: dict[int, np.ndarray] = {}  # of the basis, for each lane that is done
+    check = 3
+    for steps, (vector, diagonal, beside) in enumerate(_lanczos(matrix, start), 1):
+        basis += [vector] * (steps * start.size <= _BASIS)
+        diagonals.append(diagonal)
+        besides.append(beside)
+        if steps < check:
+            continue
+        check = steps + 1 + steps // 6
+        tridiagonals = np.transpose(diagonals), np.transpose(besides)[:, :-1]
+        for lane in set(range(LANES)) - mixes.keys():
+            (value,), mix = eigh_tridiagonal(
+                *(part[lane] for part in tridiagonals), select="i", select_range=(steps - 1,) * 2
+            )
+            if beside[lane] * abs(mix[-1, 0]) <= limits[lane] * value:
+                mixes[lane] = mix[:, 0]
+        if len(mixes) == LANES:
+            break
+        if steps > _MOST_STEPS:
+            raise ConvergenceError(f"HITS does not converge in {steps:,} steps: loosen --tol.")
+
+    weights = np.stack([np.pad(mixes[lane], (0, steps - len(mixes[lane]))) for lane in range(LANES)], axis=1)
+    vectors = basis if len(basis) == steps else (vector for vector, _, _ in _lanczos(matrix, start))
+    leading = np.zeros_like(start)
+    for weight, vector in zip(weights, vectors, strict=False):
+        leading += weight * vector
+    leading *= np.sign(leading.sum(axis=0))
+    return np.where(leading > 100 * limits, leading, 0), np.array([len(mixes[lane]) for lane in range(LANES)])
 
 
-def _norm(vector: np.ndarray) -> float:
-    return float(np.sqrt(np.einsum("i,i", vector, vector)))  # einsum starts no BLAS threads beside the task's own
+def _lanczos(matrix: Product, start: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """Each vector of the basis, with its items of the tridiagonal matrix. A lane whose basis is whole gets zeros."""
+    image, vector = start, np.zeros_like(start)
+    beside = np.sqrt(_dots(image, image))
+    while True:
+        stop_if_abandoned()
+        before, vector = vector, image / np.where(beside > 0, beside, np.inf)
+        image = matrix(vector) - beside * before
+        diagonal = _dots(image, vector)
+        image -= diagonal * vector
+        beside = np.sqrt(_dots(image, image))
+        beside[beside <= 1e-14 * diagonal] = 0
+        yield vector, diagonal, beside
+
+
+def _dots(one: np.ndarray, other: np.ndarray) -> np.ndarray:
+    return np.einsum("ij,ij->j", one, other)  # einsum starts no BLAS threads beside the task's own
