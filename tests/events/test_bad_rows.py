@@ -33,7 +33,7 @@ def test_the_users_files_are_left_alone(file, tmp_path, source, path):
     for name, text in {"in/a.csv": TEXT, "names/a.csv": "id,name\na,Ann\n", "mine": '{"place": "Oslo"}\n'}.items():
         file(text, name)
     before = {path: path.is_file() and path.read_text() for path in tmp_path.rglob("*")}
-    with pytest.raises(tide.InputError, match=r"--bad-rows.*(where it reads|that Tide wrote)"):
+    with pytest.raises(tide.InputError, match=r"bad_rows=.*(where it reads|that Tide wrote)"):
         tide.read(source, attributes="names", skip_bad_rows=True, bad_rows=path)
     assert {path: path.is_file() and path.read_text() for path in tmp_path.rglob("*")} == before
 

@@ -46,16 +46,16 @@ def test_columns_are_found(file, text, expected):
         ("1 2 3 4\n2 3 5 1\n", "time in column 3 or 4"),
         (f"1 2 {T} {T + 5}\n", "time in column 3 or 4"),
         ("1,2,\n2,3,\n", "no column of times"),
-        ("1,2,soon\n2,3,later\n", "--time"),
+        ("1,2,soon\n2,3,later\n", "time="),
         ("".join(f"{i} {100 + i % 3} {100 + i % 4} {T}\n" for i in range(9)), "row numbers"),
         ("".join(f"{i} {100 + i % 3} {100 + i % 4}\n" for i in range(9)), "time in column 1 or 3"),
-        (f"user,item,time\n1,2,{T}\n", "give --src and --dst.*'user', 'item'"),
-        (f"source,from_user,to,time\na,b,c,{T}\n", "'source' or 'from_user': give --src"),
-        (f"u,v,created_at,timestamp\n1,2,{T},{T}\n", "give --time"),
-        ("u,v,date,time\n1,2,20240131,93000\n", "give --time"),
+        (f"user,item,time\n1,2,{T}\n", "give src= and dst=.*'user', 'item'"),
+        (f"source,from_user,to,time\na,b,c,{T}\n", "'source' or 'from_user': give src="),
+        (f"u,v,created_at,timestamp\n1,2,{T},{T}\n", "give time="),
+        ("u,v,date,time\n1,2,20240131,93000\n", "give time="),
         ("u,v,t,op\n1,2,3,insert\n1,2,4,remove\n", "has the op 'insert'"),
         ("%%MatrixMarket matrix\n2 2 1\n1 2 5\n", "without times"),
-        ("u,v,weight\n1,2,3\n", "give --time"),
+        ("u,v,weight\n1,2,3\n", "give time="),
         (f"src,dst,dst,time\n1,2,3,{T}\n", "dst"),
     ],
 )
@@ -139,7 +139,7 @@ def test_where(file, where, kept):
 
 @pytest.mark.parametrize("where", ["rating", "rating<", "rating<1,2", "rating<high", "rating=>1", "rating=1 and u=1"])
 def test_a_where_that_makes_no_sense(where):
-    with pytest.raises(InputError, match="--where"):
+    with pytest.raises(InputError, match="where="):
         read_table({"u": [1], "v": [2], "t": [3], "rating": [4]}, where=where)
 
 

@@ -68,7 +68,7 @@ def test_reads_what_the_csv_module_writes_wherever_blocks_end(notes, delimiter, 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("tide.events.formats.opening.HEAD", 64)
         patch.setattr("tide.events.formats.opening.CHUNK", 50)
-        assert read_rows(io.StringIO(text.getvalue())) == rows
+        assert read_rows(io.StringIO(text.getvalue()), split="none") == rows
 
 
 def test_ids_are_as_typed(file):
@@ -107,7 +107,7 @@ def test_hashtags_are_ids_and_numbered_comments_are_asked_about(file):
     text = f"#metoo,ann,{T}\n#not a row\n# ann,bob,{T}\nann,#metoo,{T}\n"
     assert read_rows(file(text)) == [("#metoo", "ann", T), ("ann", "#metoo", T)]
     assert read_rows(file(text), comments="#") == [("ann", "#metoo", T)]
-    with pytest.raises(InputError, match=r"line 2 could be a row or a comment.*--comments"):
+    with pytest.raises(InputError, match=r"line 2 could be a row or a comment.*comments="):
         read_table(file(f"1 2 {T}\n#2 3 {T}\n"))
     assert read_rows("events.csv", comments="none") == [("1", "2", T), ("#2", "3", T)]
 
@@ -157,7 +157,7 @@ def test_skipping_every_row_is_refused(file):
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le"])
 def test_other_encodings_must_be_named(file, encoding):
     name = file(f"src,dst,time\r\nZoë,bob,{T}\r\n".encode(encoding))
-    with pytest.raises(InputError, match="--encoding"):
+    with pytest.raises(InputError, match="encoding="):
         read_table(name)
     assert read_rows(name, encoding=encoding) == [("Zoë", "bob", T)]
 
@@ -180,7 +180,7 @@ def test_decimal_marks_are_told_by_the_whole_column(file, form, weights, expecte
 @pytest.mark.parametrize("weight", ["1,234", "1.234"])
 def test_a_number_that_reads_two_ways_is_asked_about(file, small_chunks, weight):
     text = lines("{};{};{};" + weight + "\n", ROWS * 50)
-    with pytest.raises(InputError, match="--decimal"):
+    with pytest.raises(InputError, match="decimal="):
         read_table(file(text), weight=4)
     assert read_rows("events.csv", weight=4, decimal=weight[1])[0][3] == 1.234
     assert read_rows(file(f"{text}a;b;{T};2{weight[1]}5\n"), weight=4)[0][3] == 1.234

@@ -93,7 +93,7 @@ def test_folders_and_globs(file):
     for source in ("in", "in/*", "in/**/*.csv", ["in", "./in/dt=2024-01-31"], f"file://{os.getcwd()}/in"):
         assert read_rows(source) == expected
     assert read_rows("in/dt=2024-02-01/kind=R%2FE/[b].csv", where="dt>2024-01-31") == expected[1:]
-    for source, message in (("out", "No file or folder"), ("*.tsv", "No file matches"), ("hdfs:///in", "--master")):
+    for source, message in (("out", "No file or folder"), ("*.tsv", "No file matches"), ("hdfs:///in", "spark=")):
         with pytest.raises(InputError, match=message):
             read_table(source)
 

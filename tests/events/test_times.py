@@ -50,8 +50,8 @@ def test_spellings_of_one_day(day):
 def test_dates_agree_with_strftime(pattern):
     seconds = np.random.default_rng(0).integers(0, 3 * 10**9, 300).tolist()
     texts = [datetime.fromtimestamp(second, UTC).strftime(pattern) for second in seconds]
-    assert instants(texts) == seconds
-    assert instants(texts, time_format=pattern) == seconds
+    assert instants(texts, first_year=1970) == seconds
+    assert instants(texts, time_format=pattern, first_year=1970) == seconds
 
 
 def test_a_zone_applies_only_to_times_without_one():
@@ -80,7 +80,7 @@ def test_the_last_row_can_tell_day_from_month(file, small_chunks, last, expected
 
 @pytest.mark.parametrize("times", [["03/04/2024"], ["13/04/2024", "04/13/2024"], ["24/01/30"] * 2000 + ["24/01/31"]])
 def test_the_order_of_a_date_is_never_guessed(times):
-    with pytest.raises(InputError, match="--time-format"):
+    with pytest.raises(InputError, match="time_format="):
         read_table(events(times))
 
 
@@ -108,7 +108,7 @@ def test_numbers_that_are_no_instants_are_still_counters(times, message):
 
 @pytest.mark.parametrize("text", ["u,v,date\n1,2,45322\n", "u,v,time\n1,2,45322.3958\n", "u,v,t\n1,2,1.70669E+12\n"])
 def test_times_that_went_through_a_spreadsheet_are_asked_about(file, text):
-    with pytest.raises(InputError, match=r"spreadsheet.*--time-unit"):
+    with pytest.raises(InputError, match=r"spreadsheet.*time_unit="):
         read_rows(file(text))
     assert read_rows(file("u,v,time\n1,2,45322\n")) == [("1", "2", 45322)]
 

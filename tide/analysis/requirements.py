@@ -24,7 +24,9 @@ def refuse_negative_weights(algorithm: Algorithm, view: View) -> None:
     if view.traits.negative:
         raise InputError(
             f"{algorithm.name} needs weights that are not negative, but {view.traits.negative}. "
-            "Filter those rows with --where, or leave out --weight."
+            "The algorithms degree and expected_degree add up such weights, and betweenness, components, "
+            "strong_components, core, triangles, clustering and spread ignore weights. Otherwise filter those rows "
+            "with --where, or leave out --weight."
         )
 
 

@@ -11,7 +11,8 @@ from typing import Annotated, Any
 
 import typer
 
-from tide.errors import InputError
+from tide.errors import InputError, TideError
+from tide.events.known_formats import FORMATS
 
 _KEYWORD = inspect.Parameter.KEYWORD_ONLY
 
@@ -25,7 +26,11 @@ def flattened(command: Callable[..., None]) -> Callable[..., None]:
     @wraps(command)
     def call(config: Any = None, **given: Any) -> None:
         made = {name: kinds[name](**{f: given.pop(f) for f in fields}) for name, fields in groups.items()}
-        command(**made, **given)
+        try:
+            command(**made, **given)
+        except TideError as error:
+            error.on_command_line = True
+            raise
 
     flat = [p.replace(kind=_KEYWORD) for name in own for p in groups.get(name, {name: own[name]}).values()]
     flat.append(inspect.Parameter("config", _KEYWORD, default=None, annotation=_Config))
@@ -55,6 +60,8 @@ def _load(context: typer.Context, paths: list[Path] | None) -> None:
 
 def _read(path: Path) -> dict[str, Any]:
     """A config file's values. It may hold secrets, so an error says where it is wrong, and quotes none of it."""
+    if str(path) in FORMATS and not path.is_file():
+        return {"format": str(path)}
     try:
         return tomllib.loads(path.read_text("utf-8-sig"))
     except UnicodeDecodeError:

@@ -5,18 +5,21 @@ from __future__ import annotations
 import re
 
 _NAMES = {
-    "src": "src source from sender u i actor origin author caller payer rater follower node1 user1 id1 vertex1 startid",
+    "src": "src source from sender u i actor origin author caller payer rater follower node1 user1 id1 vertex1 "
+    "startid idorigh",
     "dst": "dst dest destination target tgt to recipient receiver v j callee payee ratee followee node2 user2 id2 "
-    "vertex2 endid",
+    "vertex2 endid idresph",
     "time": "time timestamp ts t datetime date dt created createdat sent sentat when epoch unixtime unixts "
     "unixtimestamp eventtime eventtimestamp eventdate blocktimestamp blocktime occurredat creationdate createdtime "
-    "createddate",
+    "createddate timeset updatehistory",
 }
 _ROLES = {name: role for role, names in _NAMES.items() for name in names.split()}
 _END = re.compile(r"(.{2,}?)(?:user|node|vertex|account|screen|wallet)?(?:id|name|address|addr|email)?")
 _TIME = re.compile(
     r"(.+?)(?:utc|gmt|iso)?(?:in)?(s|secs?|seconds|ms|millis|milliseconds|us|micros|microseconds|ns|nanos)?"
 )
+_SIDES = {"src": "user|customer|reviewer", "dst": "item|product|movie|page|article|book|song|track|business"}
+_CALENDAR = re.compile(r"date(?!d)|(?<![a-z])(dt|yr|created|(min|minute|hour|day|week|month|quarter|year)s?)(?![a-z])")
 _UNITS = {"millis": "ms", "milliseconds": "ms", "micros": "us", "microseconds": "us", "nanos": "ns"}
 
 
@@ -29,6 +32,17 @@ def role_of(name: str) -> str | None:
         return _ROLES[end[1]]
     time = _TIME.fullmatch(word)
     return "time" if time and len(time[1]) > 1 and _ROLES.get(time[1]) == "time" else None
+
+
+def side_of(name: str) -> str | None:
+    """`src` for a name such as `user_id`, and `dst` for one such as `item_id`, as in bipartite data."""
+    return next((role for role, pattern in _SIDES.items() if re.fullmatch(f"({pattern})(id|idx)?", _word(name))), None)
+
+
+def is_calendar_name(name: str) -> bool:
+    """Whether a name, such as `date` or `week`, says that the numbers under it are no seconds."""
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name[:100]).lower()
+    return bool(_CALENDAR.search(words)) and not re.search(r"(?<![a-z])(s|secs?|seconds|epoch|unix)(?![a-z])", words)
 
 
 def are_twins(one: str, other: str) -> bool:

@@ -43,13 +43,17 @@ class Condition:
     def __str__(self) -> str:
         return f"{self.column}{self.operator}{','.join(self.values)}"
 
+    def is_dated(self, timezone: str) -> bool:
+        """Whether the values to compare with are dates."""
+        return not parse_dates(pa.array(self.values), None, timezone).null_count
+
     def test(self, column: pa.Array, layout: Layout, timezone: str) -> tuple[np.ndarray, np.ndarray]:
         """Which values pass, and which cannot be compared. An empty one passes only `!=`, or `=` with no value."""
         text, wanted = trimmed(column), pa.array(self.values)
         numbers, dates = parse_numbers(wanted, "."), parse_dates(wanted, None, timezone)
         timed, ordering = self.column == layout.columns["time"], self.operator in _ORDERS
         if dates.null_count and timed and layout.time_format:
-            dates = parse_dates(wanted, layout.time_format, timezone)
+            dates = parse_dates(wanted, layout.time_format, timezone, layout.first_year)
         if not dates.null_count and (ordering or timed or is_dated(column)):
             values, wanted = _instants(column, layout, timezone, timed), dates
         elif ordering and numbers.null_count:
@@ -73,9 +77,8 @@ class Condition:
 
 def _instants(column: pa.Array, layout: Layout, timezone: str, timed: bool) -> pa.Array:
     if not timed or layout.dated:
-        return parse_dates(
-            column, layout.time_format if timed or "%" not in str(layout.time_format) else None, timezone
-        )
+        form = layout.time_format if timed or "%" not in str(layout.time_format) else None
+        return parse_dates(column, form, timezone, layout.first_year)
     numbers = parse_numbers(column, layout.decimal)
     times = numbers.fill_null(0).to_numpy()
     unit = layout.time_unit or (UnitClues.of(times, str).unit if len(times) else "s")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -15,10 +16,11 @@ from tide.events.conditions import Condition
 from tide.events.layout import Layout, Options
 from tide.events.rows import BadRow, Chunk, Rows, mid_sentence, shown
 from tide.events.table import OPS, Counts, Op
-from tide.events.values.arrays import as_text, flags, is_text, trimmed, without
-from tide.events.values.dates import is_dated, parse_dates
+from tide.events.values.arrays import as_text, flags, is_text, matches, trimmed, without
+from tide.events.values.cells import listed_ids, look_like_lists, split_ids, time_lists
+from tide.events.values.dates import is_dated, lack_century, parse_dates
 from tide.events.values.epochs import UnitClues
-from tide.events.values.ids import TEXT, alike, listed_ids, parse_ids, prefixed, same_ids
+from tide.events.values.ids import TEXT, alike, parse_ids, placeholders, prefixed, same_ids
 from tide.events.values.nesting import Path, flatten
 from tide.events.values.numbers import parse_numbers
 from tide.events.values.weights import LARGEST_WEIGHT, SMALLEST_WEIGHT, WEIGHT_RULE
@@ -37,6 +39,9 @@ class ConversionStatistics:
     filled: frozenset[str] = frozenset()  # the columns that had any value
     marked: int = 0  # rows that start with # or %, and were not taken for comments
     latest: pa.Table | None = None  # the `time` and the `place` of the last few events
+    directions: frozenset[bool] = frozenset()  # whether events are directed, by the rows' own account
+    placeholders: frozenset[tuple[str, str]] = frozenset()  # ids such as NA, each with its role
+    empty_items: bool = False  # whether `counts.empty` has items of lists, and not just whole rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +72,8 @@ class Converter:
 
     @property
     def optional(self) -> list[str]:
-        return [self.layout.columns[role] for role in self.layout.optional]
+        direction = [self.layout.direction] if self.layout.direction else []
+        return [*(self.layout.columns[role] for role in self.layout.optional), *direction]
 
     def __call__(self, block: Chunk) -> Converted:
         layout, rows = self.layout, self._rows(block, self.conditions)
@@ -90,7 +96,9 @@ class Converter:
             sieve.reject(ops < 0, raw["op"], "has the op {}, and not add, delete, add_vertex, delete_vertex, 1 or -1")
             events["op"], adds, paired = pa.array(ops), ops == Op.ADD, ops < Op.ADD_VERTEX
         filtered = sum(self._filter(sieve, block, condition, adds) for condition in self.conditions)
-        empty = self._ends(sieve, raw, events, paired, block.typed)
+        live = sieve.live.copy()
+        empty = self._ends(sieve, raw, events, paired, block)
+        empty_items = bool(empty and (np.bincount(rows.sources)[rows.sources[live & ~sieve.live]] > 1).any())
         self._check_times(sieve, raw["time"], events["time"])
         if "weight" in raw:
             events["weight"] = self._weights(sieve, raw["weight"], adds)
@@ -107,20 +115,40 @@ class Converter:
         clues = UnitClues.of(events["time"].to_numpy(), sieve.place) if len(table) and not layout.dated else None
         counts = Counts(count, len(table), empty, filtered, loops, len(sieve.bad))
         negative, latest = _negative(events.get("weight"), sieve.place), _latest(events["time"], sieve.place)
-        findings = ConversionStatistics(counts, table.schema, clues, negative, filled, marked, latest)
+        missing = frozenset((end, id) for end in ("src", "dst") for id in placeholders(events[end]))
+        findings = ConversionStatistics(
+            counts, table.schema, clues, negative, filled, marked, latest, self._directions(sieve), missing, empty_items
+        )
         return Converted(table, findings, sieve.bad)
 
     def _rows(self, block: Chunk, conditions: Sequence[Condition]) -> Rows:
         rows = block.rows(self._required(conditions), self.optional)
-        if not self.layout.listed:
+        if not (lists := self._list_makers()):
             return rows
         columns: dict[Path, pa.Array] = {
-            (name,): listed_ids(column) if name in self.layout.listed else column
-            for name, column in rows.columns.items()
+            (name,): lists[name](column) if name in lists else column for name, column in rows.columns.items()
         }
         found, origin = flatten(columns, list(columns), lambda row: rows.place(rows.source_row(row)))
         origin = rows.origin if origin is None else origin if rows.origin is None else rows.origin[origin]
         return replace(rows, columns={str(name): column for (name,), column in found.items()}, origin=origin)
+
+    def _list_makers(self) -> dict[str, Callable[[pa.Array], pa.Array]]:
+        """For each column whose cells hold several values, the function that makes lists of them."""
+        layout = self.layout
+        makers: dict[str, Callable[[pa.Array], pa.Array]] = {}
+        if layout.split and layout.split != "none":
+            makers |= {layout.columns[end]: partial(split_ids, marks=layout.split) for end in ("src", "dst")}
+        if layout.time_set:
+            makers[layout.columns["time"]] = partial(time_lists, form=layout.time_set)
+        return makers | dict.fromkeys(layout.listed, listed_ids)
+
+    def _directions(self, sieve: _Sieve) -> frozenset[bool]:
+        """Whether the events are directed, by Gephi's `Type` column. A row that does not say is."""
+        if self.layout.direction is None or not sieve.live.any():
+            return frozenset()
+        column = sieve.rows.columns.get(self.layout.direction, pa.nulls(len(sieve.live)))
+        words = trimmed(pc.unique(column.filter(sieve.live)))
+        return frozenset((~matches(words, "(?i)^(undirected|mutual)$")).tolist())
 
     def _joined_time(self, rows: Rows) -> pa.Array:
         time, *clock = (rows.columns[name] for name in (self.layout.columns["time"], *self.layout.clock))
@@ -132,7 +160,7 @@ class Converter:
 
     def _times(self, column: pa.Array, label: str) -> pa.Array:
         if self.layout.dated:
-            return parse_dates(column, self.layout.time_format, self.options.timezone)
+            return parse_dates(column, self.layout.time_format, self.options.timezone, self.layout.first_year)
         if is_dated(column):
             raise InputError(f"{label} has dates for times, where the rest of the input has numbers.")
         return parse_numbers(column, self.layout.decimal)
@@ -177,12 +205,17 @@ class Converter:
         return sieve.drop(~passed)
 
     def _ends(
-        self, sieve: _Sieve, raw: dict[str, pa.Array], events: dict[str, pa.Array], paired: np.ndarray, typed: bool
+        self, sieve: _Sieve, raw: dict[str, pa.Array], events: dict[str, pa.Array], paired: np.ndarray, block: Chunk
     ) -> int:
         """Put the ids among the events, and say how many rows lack one."""
         absent = np.zeros(len(paired), bool)
-        for end, needed, side in (("src", True, "left:"), ("dst", paired, "right:")):
-            ids, lost = parse_ids(raw[end], typed, self.layout.floated)
+        names = self.layout.columns
+        for end, other, needed, side in (("src", "dst", True, "left:"), ("dst", "src", paired, "right:")):
+            floated = self.layout.floated or block.is_floated(names[end], names[other])
+            ids, lost = parse_ids(raw[end], block.typed, floated)
+            unsplit = self.layout.split is None and names[end] not in self.layout.listed
+            if unsplit and (several := look_like_lists(ids, raw[other])) is not None:
+                sieve.reject(several & needed, ids, f"has the {end} {{}}, which may be several ids (see --split)")
             if lost is not None:
                 problem = (
                     f"has the {end} {{}}, a float that cannot stand for an id exactly (store ids as text or integers)"
@@ -198,6 +231,9 @@ class Converter:
         if times.null_count:
             hint = "see --time-format" if self.layout.dated else "the other times are numbers"
             sieve.reject(flags(times.is_null()), raw, f"has the time {{}}, which cannot be read ({hint})")
+        if self.layout.dated and self.layout.first_year is None and (unclear := lack_century(raw, times)) is not None:
+            problem = "has the time {}, whose century is unclear (give the earliest year, as in --first-year 1950)"
+            sieve.reject(unclear, raw, problem)
         if sieve.rows.unended == self.layout.columns["time"] and len(raw) > 1 and is_text(raw):
             lengths = (
                 pc.binary_length(pc.replace_substring_regex(trimmed(raw[-100:]), r"[.,]\d*$", ""))

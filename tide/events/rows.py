@@ -63,6 +63,8 @@ class Chunk(ABC):
     file: str | None = field(default=None, kw_only=True)
     envelope: Mapping[str, pa.Array] = field(default_factory=dict, kw_only=True)  # facts about each line's message
 
+    whole_ids: bool = field(default=False, kw_only=True)  # whether each id is known to be one vertex, as in a graph
+
     typed = False  # whether the source has types of its own, so that text is known to be text
     open_ended = False  # whether rows may have columns that are not among `names`
 
@@ -74,6 +76,10 @@ class Chunk(ABC):
     @property
     def named(self) -> bool:
         return True
+
+    def is_floated(self, name: str, other: str) -> bool:
+        """Whether this block's own file shows that the ids in a column are integers written as `7.0`."""
+        return False
 
     @property
     def beside(self) -> dict[str, Any]:

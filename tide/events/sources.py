@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from tide.engines import Engine, Parts, engine_for
 from tide.errors import InputError
+from tide.events.companions import companions
 from tide.events.files import File, list_files
 from tide.events.formats.dialect import Dialect, sniff
 from tide.events.formats.opening import Format, is_json
@@ -19,6 +20,7 @@ from tide.events.formats.typed import ArrowBlock, columns_of, table_blocks, to_t
 from tide.events.layout import Layout
 from tide.events.records import LABEL, Records, record_blocks, with_content
 from tide.events.rows import PREVIEW_ROWS, Chunk
+from tide.notices import inform
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,9 @@ def first_with_rows(blocks: Iterator[Chunk]) -> Chunk | None:
 
 
 def _files(files: Sequence[File], engine: Engine, form: Format) -> OpenedInput:
+    if passed := companions([file.path for file in files]):
+        inform(f"Passed over the files that describe the data, such as {min(passed)}: {len(passed):,}.")
+        files = [file for file in files if file.path not in passed]
     label = files[0].path if len(files) == 1 else f"{len(files):,} files"
     if engine.spark is not None:
         from tide.events.cluster import file_blocks, preview_blocks
@@ -76,10 +81,10 @@ def _memory(source: Any, engine: Engine) -> OpenedInput:
     undirected = not (all(directed) if isinstance(directed, list) else directed)
 
     def blocks(form: Format) -> Parts[Chunk]:
-        return engine.distribute(list(table_blocks(to_table(columns, form.wanted), label, engine.slots)))
+        return engine.distribute(list(table_blocks(to_table(columns, form.wanted), label, engine.slots, graph)))
 
     table = to_table(columns, rows=PREVIEW_ROWS)
-    preview = ArrowBlock(label, table) if len(table) or (columns and not graph) else None
+    preview = ArrowBlock(label, table, whole_ids=graph) if len(table) or (columns and not graph) else None
     return OpenedInput(label, engine, preview, blocks, undirected)
 
 

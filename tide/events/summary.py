@@ -34,7 +34,9 @@ class TimeRange:
     step: int  # the least gap between two times
 
     @classmethod
-    def of(cls, table: EventTable) -> TimeRange | None:
+    def of(cls, table: EventTable, calendar: bool | None = None) -> TimeRange | None:
+        """Unless `calendar` says, the times themselves tell whether they are instants."""
+
         def picks(part: pa.Table) -> tuple[int, np.ndarray, np.ndarray]:
             times = part["time"].to_numpy()
             return len(times), times[:: len(times) // 1000 + 1].copy(), np.array([times.min(), times.max()])
@@ -46,7 +48,8 @@ class TimeRange:
             return None
         times = np.concatenate([some for _, some, _ in found])
         usual = table.traits.time_unit == "s"  # which small numbers are only for want of a better guess
-        calendar = times.dtype.kind != "i" or (not table.undated and (not usual or look_like_instants(times)))
+        if calendar is None:
+            calendar = times.dtype.kind != "i" or (not table.undated and (not usual or look_like_instants(times)))
         found = gathered(table.timed(calendar))
         times, ends = np.concatenate([some for _, some, _ in found]), np.concatenate([ends for _, _, ends in found])
         low, high = np.quantile(times, 0.01, method="higher"), np.quantile(times, 0.99, method="lower")
@@ -64,6 +67,13 @@ class TimeRange:
         if not self.bulk:
             return "1d"
         return next((name for name, seconds in _SECONDS.items() if seconds * 1.05e6 >= least), "12mo")
+
+    def every_within(self, window: int) -> str:
+        """Like `every`, but a tenth of a window at most, so that the last batch ends soon after the last event."""
+        if not self.calendar:
+            return str(max(1, min(int(self.every), window // 10)))
+        most = min(_SECONDS[self.every], window / 1e7)
+        return next((name for name, seconds in reversed(_SECONDS.items()) if seconds <= most), "1ms")
 
 
 def suggest_every(table: EventTable) -> str:

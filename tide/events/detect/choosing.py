@@ -16,16 +16,19 @@ from tide.events.column_names import unit_of
 from tide.events.conditions import Condition
 from tide.events.detect.columns import choose_columns
 from tide.events.detect.preview import Preview
+from tide.events.formats.graph_files import EDGE_TYPE
+from tide.events.formats.typed import ArrowBlock
 from tide.events.layout import ROLES, Layout, Options
 from tide.events.rows import Chunk, match, shown
-from tide.events.values.arrays import is_text
+from tide.events.values.arrays import is_text, matches
+from tide.events.values.cells import INTERVALS, LISTED, TIMESTAMPS, look_like_lists
 from tide.events.values.dates import DAY_FIRST, MONTH_FIRST, is_dated, orders_of, short_dates
-from tide.events.values.ids import FLOATED, LISTED
+from tide.events.values.ids import FLOATED
 from tide.events.values.numbers import decimal_clues
 
 
 def choose_layout(preview: Preview, options: Options) -> Layout:
-    columns, optional = choose_columns(preview, options.columns)
+    columns, optional = choose_columns(preview, options.columns, options.bipartite)
     time, ends, dialect = columns["time"], (columns["src"], columns["dst"]), getattr(preview.block, "dialect", None)
     if options.time_unit and is_dated(preview.values(time)):
         raise InputError(f"--time-unit is for numbers, but the column {time!r} has dates.")
@@ -35,11 +38,19 @@ def choose_layout(preview: Preview, options: Options) -> Layout:
             "export them with all their digits, or give --time-unit to take them as they are."
         )
     yearly = time.lower() == "year" and not options.time_unit and preview.share(time, r"^[12]\d{3}$") == 1
-    time_format = options.time_format or ("%Y" if yearly else None)
+    time_format = options.time_format or (
+        "%Y" if yearly else None if options.time_unit else preview.month_pattern(time)
+    )
     dated = bool(time_format) or (not options.time_unit and _has_no_numbers(preview, time))
     integral = [
         name for name in ends if dialect and 1 in (preview.share(name, FLOATED), preview.share(name, r"^-?\d+$"))
     ]
+    listed = [name for name in ends if is_text(preview.values(name)) and preview.share(name, LISTED) == 1]
+    split = options.split or ("none" if preview.block.whole_ids else None)
+    if split is None:
+        _refuse_lists(preview, [name for name in ends if name not in listed])
+    _refuse_pairs(preview, time)
+    types = (name for name in preview.names if name.lower() in ("type", EDGE_TYPE) and name not in columns.values())
     return Layout(
         columns={role: columns[role] for role in ROLES if role in columns},
         optional=optional,
@@ -47,14 +58,53 @@ def choose_layout(preview: Preview, options: Options) -> Layout:
         dated=dated,
         time_format=time_format,
         time_unit=options.time_unit or (None if dated else unit_of(time)),
+        time_set=_time_set(preview, time, options.time_set),
+        first_year=options.first_year,
         decimal=options.decimal,
         floated=len(integral) == 2,
-        listed=[name for name in ends if is_text(preview.values(name)) and preview.share(name, LISTED) == 1],
+        listed=listed,
+        split=split,
+        direction=next((name for name in types if preview.share(name, "(?i)^((un)?directed|mutual)$") > 0.5), None),
         undirected="sym" in preview.konect,
-        bipartite="bip" in preview.konect,
+        bipartite=options.bipartite or "bip" in preview.konect,
         delimiter=dialect.delimiter if dialect else None,
         width=dialect.width if dialect else None,
         header=list(dialect.header) if dialect and dialect.header else None,
+    )
+
+
+def _refuse_lists(preview: Preview, ends: Sequence[str]) -> None:
+    for name, other in zip(ends, reversed(ends), strict=True):
+        if (several := look_like_lists(preview.values(name), preview.values(other))) is not None:
+            cell = preview.values(name)[int(several.argmax())].as_py()
+            mark = next(mark for mark in ";|," if mark in cell)
+            raise InputError(
+                f"{preview.label} has cells such as {shown(cell)} in the column {shown(name)}, which may be several "
+                f"ids: give --split '{mark}' for an event with each, or --split none if a cell is one id."
+            )
+
+
+def _refuse_pairs(preview: Preview, time: str) -> None:
+    """Lists of lists would be spread into times, although they are (time, index) pairs or (start, end) pairs."""
+    if isinstance(block := preview.block, ArrowBlock) and time in block.table.column_names:
+        items = getattr(block.table[time].type, "value_type", None)
+        if hasattr(items, "value_field"):
+            raise InputError(
+                f"{preview.label} has lists of lists in {shown(time)}: give --time a column of times alone."
+            )
+
+
+def _time_set(preview: Preview, time: str, asked: str | None) -> str | None:
+    """What Gephi's sets of times hold. `<[2020, 2021]>` alone may be two times or one interval."""
+    if (cells := preview.time_sets(time)) is None or asked:
+        return asked
+    if "interval" in time.lower() or matches(cells, r"(?i)[;()]|inf").any():
+        return INTERVALS
+    if "stamp" in time.lower() or matches(cells, r"^<\[[^,]*\]>$|,.*,").any():
+        return TIMESTAMPS
+    raise InputError(
+        f"{preview.label} has times such as {shown(cells[0])}, which may be two events or the span of one: give "
+        f"--time-set {TIMESTAMPS} or --time-set {INTERVALS}."
     )
 
 
@@ -81,6 +131,12 @@ def check_layout(layout: Layout, preview: Preview | None, options: Options) -> N
         asked, fixed = getattr(options, option), getattr(layout, option)
         if asked and asked != fixed and (fixed or (option != "decimal" and (option == "time_format") != layout.dated)):
             differences.append((option.replace("_", "-"), asked, fixed))
+    for option in ("split", "time_set", "first_year"):
+        asked, fixed = getattr(options, option), getattr(layout, option)
+        if asked and fixed and asked != fixed:
+            differences.append((option.replace("_", "-"), asked, fixed))
+    if options.bipartite and not layout.bipartite:
+        raise InputError("--bipartite is given, but not in the first run, and that fixes how the input is read.")
     for option, asked, fixed in differences:
         before = f"took {fixed!r}" if fixed else "had none"
         raise InputError(f"--{option} is {asked!r}, but the first run {before}, and that fixes how the input is read.")

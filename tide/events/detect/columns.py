@@ -7,16 +7,20 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from tide.errors import InputError
-from tide.events.column_names import are_twins, role_of
+from tide.events.column_names import are_twins, role_of, side_of
 from tide.events.detect.preview import Preview
 from tide.events.formats.dialect import CLOCK
+from tide.events.known_formats import format_of
 from tide.events.rows import listed, match, shown
-from tide.events.values.arrays import trimmed
+from tide.events.values.arrays import matches, trimmed
+
+_MANY = 20  # rows, among which a vertex would come twice
 
 
-def choose_columns(preview: Preview, asked: Mapping[str, str]) -> tuple[dict[str, str], list[str]]:
+def choose_columns(preview: Preview, asked: Mapping[str, str], bipartite: bool) -> tuple[dict[str, str], list[str]]:
     """The column of each role, and the roles that were not asked for and are taken wherever a file has them."""
     columns = {role: preview.resolve(name) for role, name in asked.items() if name}
+    columns = _ends_by_pair(preview, columns, bipartite) | columns
     columns = _by_name(preview, columns) if preview.block.named else _by_convention(preview, columns, asked)
     for one, other in (("src", "dst"), ("src", "time"), ("dst", "time")):
         if columns[one] == columns[other]:
@@ -33,6 +37,16 @@ def choose_columns(preview: Preview, asked: Mapping[str, str]) -> tuple[dict[str
             columns[role] = name or role
             optional.append(role)
     return columns, optional
+
+
+def _ends_by_pair(preview: Preview, given: Mapping[str, str], bipartite: bool) -> dict[str, str]:
+    """The ends whose names tell only together: `u` and `i`, or in `bipartite` data a user and an item."""
+    names = [name for name in preview.names if name not in given.values()]
+    ends = {name.lower(): name for name in names if role_of(name) in ("src", "dst")}
+    if ends.keys() == {"u", "i"}:
+        return {"src": ends["u"], "dst": ends["i"]}
+    sides = {role: [name for name in names if side_of(name) == role] for role in ("src", "dst")}
+    return {role: found[0] for role, found in sides.items() if len(found) == 1 and bipartite and not ends}
 
 
 def _by_name(preview: Preview, columns: dict[str, str]) -> dict[str, str]:
@@ -57,14 +71,23 @@ def _by_name(preview: Preview, columns: dict[str, str]) -> dict[str, str]:
         ends = guess["src"], guess["dst"]
         known = len({"src", "dst"} & columns.keys())
         paired = known == 2 or (_overlap(preview, *ends) > 0.1 if known else are_twins(*ends))
+        guessed = [guess[role] for role in missing if role != "time"]
+        paired &= not any(
+            name.lower() in ("id", "index", "1") or _is_unique(preview, name, _MANY) for name in guessed if known
+        )
         if paired and ("time" in columns or preview.has_instants(left[-1])):
             return guess
     if missing:
         what, options = (
             " and ".join(dash + role for role in missing).replace(" and", ",", len(missing) // 3) for dash in ("", "--")
         )
+        hint = ""
+        if known_format := format_of(preview.names):
+            hint = f" It looks like an export that --format {known_format} reads."
+        elif {"src", "dst"} <= set(map(side_of, preview.names)):
+            hint = " If it joins two separate sets of ids, such as users and items, give --bipartite."
         raise InputError(
-            f"{preview.label} does not say which column is its {what}: give {options}. {listed(preview.names)}"
+            f"{preview.label} does not say which column is its {what}: give {options}. {listed(preview.names)}{hint}"
         )
     return columns
 
@@ -97,8 +120,8 @@ def _by_convention(preview: Preview, columns: dict[str, str], asked: Mapping[str
     if "time" not in columns:
         columns["time"] = _time_position(preview, names, columns)
     left = [name for name in names if name not in columns.values()]
-    if names and names[0] != columns["time"] and len(left) > 2 and not {"src", "dst"} & columns.keys():
-        _refuse_row_numbers(preview, left[0])
+    if len(left) > 1 and not ({"src", "dst"} & columns.keys() or preview.konect):
+        _refuse_doubtful_ends(preview, names, columns["time"], left)
     for role in ("src", "dst"):
         if role not in columns:
             if not left:
@@ -122,7 +145,7 @@ def _time_position(preview: Preview, names: Sequence[str], columns: Mapping[str,
     if len(names) < 3:
         raise _unclear(preview, "does not have the three columns src, dst and time")
     dated = [name for name in free if preview.has_dates(name)]
-    usual = [name for name in free if name != names[1] or "dst" in columns]
+    usual = [name for name in free if name != names[1] or "dst" in columns or columns.get("src") == names[2]]
     numeric = [name for name in usual if preview.numbers(name) is not None]
     found = dated or [name for name in numeric if preview.has_instants(name)]
     if not found or (not dated and found[0] == names[0] and "src" not in columns):
@@ -156,10 +179,35 @@ def _among_numbers(preview: Preview, names: Sequence[str], instants: list[str], 
     return later
 
 
-def _refuse_row_numbers(preview: Preview, name: str) -> None:
-    numbers = preview.numbers(name)
+def _refuse_doubtful_ends(preview: Preview, names: Sequence[str], time: str, left: Sequence[str]) -> None:
+    """Ask, unless the data fit the convention that the first two of the columns that are `left` are src and dst."""
+    src, dst, *spare = left
+    if time in names[names.index(src) : names.index(dst)]:
+        raise _unclear(preview, f"has its time in column {time}, so it does not tell who sent")
+    numbers = preview.numbers(src) if spare else None
     if numbers is not None and len(numbers) >= 8 and numbers[0] in (0, 1) and (np.diff(numbers) == 1).all():
-        raise _unclear(preview, f"may have row numbers in column {name}")
+        raise _unclear(preview, f"may have row numbers in column {src}")
+    shared, many = _overlap(preview, src, dst), len(preview.values(src)) >= _MANY
+    for end, other in ((src, dst), (dst, src)):
+        if not shared and _is_unique(preview, end, 2):
+            recurs = 1 < len(preview.values(other).unique()) < len(preview.values(other))
+            if (many and (spare or recurs)) or (spare and _shapes(preview, end).isdisjoint(_shapes(preview, other))):
+                raise _unclear(preview, f"has another value in each row of column {end}, which may be the row's own id")
+        for name in spare:
+            telling = many or preview.numbers(name) is None or (not shared and _is_unique(preview, end, 3))
+            if telling and len(preview.values(name).unique()) > 1 and _overlap(preview, other, name) > 2 * shared + 0.2:
+                raise _unclear(preview, f"may have vertices in column {name}, which shares values with column {other}")
+
+
+def _is_unique(preview: Preview, name: str, least: int) -> bool:
+    """Whether a column has at `least` so many values, and none of them twice."""
+    return len(preview.values(name).unique()) == len(preview.values(name)) >= least
+
+
+def _shapes(preview: Preview, name: str) -> set[tuple[bool, bool]]:
+    """For each value of a column, whether it has digits and whether it has letters."""
+    text = trimmed(preview.values(name))
+    return set(zip(matches(text, r"\d").tolist(), matches(text, r"\pL").tolist(), strict=True))
 
 
 def _ascends(numbers: np.ndarray | None) -> bool:

@@ -13,12 +13,21 @@ from tide.events.formats.dialect import CLOCK
 from tide.events.rows import PREVIEW_ROWS, Chunk, match, missing_column, shown
 from tide.events.table import OPS, Op
 from tide.events.values.arrays import is_text, matches, trimmed
+from tide.events.values.cells import TIME_SET, TIMESTAMPS, time_lists
 from tide.events.values.dates import DATE, is_dated, parse_dates
 from tide.events.values.epochs import look_like_instants
 from tide.events.values.numbers import parse_numbers
 
 # With words that Tide does not take, so that they are refused, and no deletion is read as an addition.
 _OP_WORDS = {op.name.lower() for op in Op} | {"insert", "remove", "removed", "deleted", "del", "+", "-"}
+_YEAR, _MONTH = r"(?:1[5-9]|20)\d\d", r"(?:0?[1-9]|1[0-2])"
+_MONTHS = {
+    "%Y-%m": f"{_YEAR}-{_MONTH}",
+    "%Y/%m": f"{_YEAR}/{_MONTH}",
+    "%m/%Y": f"{_MONTH}/{_YEAR}",
+    "%b %Y": f"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec) {_YEAR}",
+    "%B %Y": f"(?i:(?:jan|febr)uary|march|april|may|june|july|august|(?:septem|octo|novem|decem)ber) {_YEAR}",
+}
 
 
 class Preview:
@@ -29,6 +38,7 @@ class Preview:
         self.names = [*block.names, *(name for name in block.beside if name not in block.names)]
         self.konect: Sequence[str] = getattr(getattr(block, "dialect", None), "konect", ())
         self._values: dict[str, pa.Array] = {}
+        self._time_sets: dict[str, pa.Array] = {}
 
     def resolve(self, column: str) -> str:
         """The name of a column that is given by name or by position."""
@@ -43,11 +53,25 @@ class Preview:
         raise missing_column(column, self.names, self.label)
 
     def values(self, name: str) -> pa.Array:
-        """Those that are not empty."""
+        """Those that are not empty. A set of times gives all that it holds."""
         if name not in self._values:
             column = self.block.rows([name]).columns[name][: 4 * PREVIEW_ROWS]
-            self._values[name] = (trimmed(column) if is_text(column) else column).drop_null()
+            values = (trimmed(column) if is_text(column) else column).drop_null()
+            if is_text(values) and len(values) and matches(values, TIME_SET).all():
+                self._time_sets[name] = values
+                values = time_lists(values, TIMESTAMPS).flatten()
+                values = values.filter(~matches(values, "(?i)inf|empty"))
+            self._values[name] = values
         return self._values[name]
+
+    def time_sets(self, name: str) -> pa.Array | None:
+        """The cells of a column, if they are Gephi's sets of times."""
+        self.values(name)
+        return self._time_sets.get(name)
+
+    def month_pattern(self, name: str) -> str | None:
+        """The pattern of a column whose dates have no day."""
+        return next((pattern for pattern, shape in _MONTHS.items() if self.share(name, f"^{shape}$") == 1), None)
 
     def share(self, name: str, pattern: str) -> float:
         values = self.values(name)
@@ -63,7 +87,9 @@ class Preview:
         values = self.values(name)
         if self._pattern and 2 * parse_dates(values[:20], self._pattern, "UTC").null_count < len(values[:20]):
             return True
-        return is_dated(values) or (is_text(values) and self.share(name, DATE) >= 0.5)
+        return is_dated(values) or (
+            is_text(values) and (self.share(name, DATE) >= 0.5 or bool(self.month_pattern(name)))
+        )
 
     def has_instants(self, name: str) -> bool:
         return self.has_dates(name) or ((numbers := self.numbers(name)) is not None and look_like_instants(numbers))

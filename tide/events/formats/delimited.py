@@ -31,6 +31,9 @@ class DelimitedBlock(TextBlock):
     def named(self) -> bool:
         return self.dialect.header is not None
 
+    def is_floated(self, name: str, other: str) -> bool:
+        return name.casefold() in self.dialect.floated and other.casefold() not in self.dialect.fractional
+
     def parse(self, names: Sequence[str]) -> Rows:
         positions = [self.names.index(name) for name in names]
         table = self._as_it_is(positions)

@@ -7,18 +7,21 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import NamedTuple
 
 from tide.events.column_names import role_of
 from tide.events.layout import DELIMITERS
 from tide.events.values.dates import DATE
+from tide.events.values.ids import FLOATED
 from tide.events.values.numbers import NUMBER
 
 CLOCK = r"(?i)^(?:\d\d?:\d\d\S*(?: ?[ap]m)?(?: ?(?:utc|gmt|[-+]\d\d:?\d\d))?|[ap]m|utc|gmt|z|[-+]\d\d:?\d\d)$"
 _NUMBER, _DATE = re.compile(NUMBER), re.compile(DATE)
 _LONG = re.compile(r'[^"\t;|, ]{1000,}')
+_FLOATED, _FRACTION = re.compile(FLOATED), re.compile(r"-?\d+\.0*[1-9]")
+_OPEN_ENDED = re.compile(r"(?i)feat(ure)?s|list_of|embedding|vector")  # a last name that stands for many columns
 _ROWS = 60
 MOST_COLUMNS = 10_000
 
@@ -31,6 +34,8 @@ class Dialect:
     skip: int = 0  # lines down to the end of the header
     konect: tuple[str, ...] = ()  # the words of a first line such as "% asym positive"
     comments: str | None = None  # the option
+    floated: frozenset[str] = frozenset()  # the columns, in lower case, whose first values are all the likes of 7.0
+    fractional: frozenset[str] = frozenset()  # and those that have the likes of 7.5
 
     @property
     def marks(self) -> str:
@@ -59,6 +64,9 @@ def sniff(
     lines, skip = head.split("\n"), 0
     if stated := re.fullmatch(r'"?sep=([,;|\t])"?\r?', lines[0]):  # Excel's
         lines[0], delimiter, skip = "", stated[1], 1
+    if fields := re.match(r"(?i)(?:#.*\n)*?#fields:?([ \t])(.+)", head):
+        named = _distinct(fields[2].split())  # as in the logs of Zeek and of web servers
+        return Dialect(fields[1], len(named), named, head.count("\n", 0, fields.end()) + 1, comments="#")
     konect = re.match(r"% *((?:sym|asym|bip)\b.*)", lines[0])
     words, delimiter = (tuple(konect[1].split()), delimiter or " ") if konect else ((), delimiter)
     choices: dict[str, list[_Row]] = {}
@@ -75,9 +83,20 @@ def sniff(
         _first_heading(rows) if headed else _header(rows, {name.casefold() for name in asked if not name.isdecimal()})
     )
     if header is None:
-        return Dialect(delimiter, width or _usual_width(_body(rows)), None, skip, words, comments)
-    names = _fitted(header.cells, _body([row for row in rows if row.end > header.end]))
-    return Dialect(delimiter, len(names), names, header.end, words, comments)
+        body = _body(rows)
+        return _with_floats(Dialect(delimiter, width or _usual_width(body), None, skip, words, comments), body)
+    body = _body([row for row in rows if row.end > header.end])
+    names = _fitted(header.cells, body)
+    return _with_floats(Dialect(delimiter, len(names), names, header.end, words, comments), body)
+
+
+def _with_floats(dialect: Dialect, body: Sequence[list[str]]) -> Dialect:
+    names = [name.casefold() for name in dialect.header or map(str, range(1, dialect.width + 1))]
+    cells = zip(*(row for row in body if len(row) == dialect.width), strict=True)
+    columns = {name: list(filter(None, column)) for name, column in zip(names, cells, strict=False)}
+    floated = {name for name, column in columns.items() if all(map(_FLOATED.match, column))}
+    fractional = {name for name, column in columns.items() if any(map(_FRACTION.match, column))}
+    return replace(dialect, floated=frozenset(floated), fractional=frozenset(fractional))
 
 
 def _body(rows: Sequence[_Row]) -> list[list[str]]:
@@ -179,7 +198,8 @@ def _header(rows: Sequence[_Row], asked: set[str]) -> _Row | None:
         return max(named, key=lambda row: (not row.comment, abs(len(row.cells) - width) <= 1, known(row)))
     for row in reversed(above if valued else above[:1]):
         words = [cell for cell in row.cells if cell]
-        if not row.comment and len(words) >= max(2, width - 1) and not any(map(_is_value, words)):
+        least = 3 if _OPEN_ENDED.search(row.cells[-1]) else max(2, width - 1)
+        if not row.comment and len(words) >= least and not any(map(_is_value, words)):
             below = {cell for other in rows if other.end > row.end and other.cells != row.cells for cell in other.cells}
             if known(row) or (valued and below.isdisjoint(words)):
                 return row
@@ -193,7 +213,7 @@ def _header(rows: Sequence[_Row], asked: set[str]) -> _Row | None:
 
 
 def _fitted(names: list[str], below: Sequence[list[str]]) -> tuple[str, ...]:
-    """The header at the width of the rows, where they differ by just empty fields or a time of day after a date."""
+    """The header at the width of the rows, if they differ by empty fields, a time of day, or a list of features."""
     width, names = _usual_width(below) if below else len(names), list(names)
     usual = [row for row in below if len(row) == width]
     while len(names) > width and not names[-1]:
@@ -202,6 +222,15 @@ def _fitted(names: list[str], below: Sequence[list[str]]) -> tuple[str, ...]:
         timed = all(re.match(CLOCK, row[index]) for row in usual)
         if len(names) < width and index <= len(names) and timed:
             names.insert(index, "")
-    if not any(cell for row in usual for cell in row[len(names) :]):
+    if _OPEN_ENDED.search(names[-1]) or not any(cell for row in usual for cell in row[len(names) :]):
         names += [""] * (width - len(names))
-    return tuple(name or str(position) for position, name in enumerate(names, 1))
+    return _distinct(names)
+
+
+def _distinct(names: Sequence[str]) -> tuple[str, ...]:
+    """Names that tell the columns apart: one that is missing or repeated is made from its position."""
+    counts = Counter(names)
+    return tuple(
+        str(position) if not name else name if counts[name] == 1 else f"{name} (column {position})"
+        for position, name in enumerate(names, 1)
+    )

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -26,6 +26,13 @@ _RARE = 3  # further records that are looked at for types
 
 class _Misfit(ValueError):
     """A record that is valid JSON, but cannot be read. The text completes a sentence about its line."""
+
+
+class _Parsed(NamedTuple):
+    records: pa.Array
+    lines: np.ndarray  # of each record
+    bad: list[BadRow]
+    items: dict[int, tuple[int, object]]  # for each record that is in an array: its number there, and itself
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,15 +75,19 @@ class JsonBlock(TextBlock):
                 node = node.setdefault(key, {})
         tree = tree or {"": {}}  # to count the records, any field will do
         records = self._by_arrow(tree)
-        records, lines, bad = self._by_python(tree) if records is None else (records, np.arange(len(records)), [])
+        parsed = self._by_python(tree) if records is None else _Parsed(records, np.arange(len(records)), [], {})
+        records, lines, bad, items = parsed
 
         def place(row: int) -> str:
-            return self.place(int(lines[row]))
+            return self.place(int(lines[row])) + (f", item {items[row][0]}" if row in items else "")
+
+        def text(row: int) -> str:
+            return json.dumps(items[row][1], ensure_ascii=False) if row in items else self.line(int(lines[row]))
 
         found, origin = flatten({(): records}, paths, place)
         nothing = pa.nulls(len(records) if origin is None else len(origin), pa.string())
         columns = {name: found.get(path, nothing) for name, path in zip(names, paths, strict=True)}
-        return Rows(columns, len(records), place, lambda row: self.line(int(lines[row])), origin, bad, lines)
+        return Rows(columns, len(records), place, text, origin, bad, lines)
 
     def _path(self, name: str) -> FieldPath:
         return self._paths.get(name) or tuple(name.split("."))[:DEEPEST]
@@ -103,8 +114,8 @@ class JsonBlock(TextBlock):
     def _all_objects(self) -> bool:
         return bool((np.frombuffer(self.data, np.uint8)[self.starts[:-1]] == ord("{")).all())
 
-    def _by_python(self, tree: Tree) -> tuple[pa.Array, np.ndarray, list[BadRow]]:
-        """Numbers are kept as they are spelt, so that no id loses digits."""
+    def _by_python(self, tree: Tree) -> _Parsed:
+        """Numbers are kept as they are spelt, so that no id loses digits. Each item of an array is a row."""
         text, bad = self.lines()
         decoder = json.JSONDecoder(
             parse_int=str,
@@ -112,22 +123,27 @@ class JsonBlock(TextBlock):
             parse_constant=lambda _: None,
             strict=False,
         )
-        records, lines = [], []
+        records: list[list[Any]] = []
+        items: dict[int, tuple[int, object]] = {}
+        lines = []
         for line, spelt in enumerate(text.to_pylist()):
             try:
                 if (spelt := spelt.strip("\ufeff\x1a \t\r\n")) not in ("", "[]"):
                     record = decoder.decode(spelt)
                     if not isinstance(record, dict | list):
                         raise _Misfit("is no JSON object")
-                    records.append(_pruned(record, tree, 0))
-                    lines.append(line)
+                    found = [_pruned(item, tree, 0) for item in (record if isinstance(record, list) else [record])]
+                    if isinstance(record, list):
+                        items.update(enumerate(enumerate(record, 1), len(records)))
+                    records += found
+                    lines += [line] * len(found)
             except json.JSONDecodeError as error:
                 bad.append(self.bad(line, f"is not valid JSON ({error.msg}: character {error.pos + 1})"))
             except RecursionError:
                 bad.append(self.bad(line, f"is nested more than {DEEPEST} deep, which is the limit"))
             except _Misfit as error:
                 bad.append(self.bad(line, str(error)))
-        return pa.array(records, _listed_type(tree)), np.array(lines, np.int64), bad
+        return _Parsed(pa.array(records, _listed_type(tree)), np.array(lines, np.int64), bad, items)
 
 
 def _leaves(value: Any, path: FieldPath, depth: int) -> Iterator[FieldPath]:

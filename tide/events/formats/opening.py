@@ -4,36 +4,47 @@ from __future__ import annotations
 
 import codecs
 import re
+import zlib
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, islice, repeat, takewhile
+from pathlib import PurePosixPath
 from typing import Any
+from zipfile import BadZipFile, ZipFile, ZipInfo
 
 import pyarrow as pa
 
 from tide.errors import InputError
+from tide.events.companions import companions
 from tide.events.files import File
+from tide.events.formats import workbooks
 from tide.events.formats.delimited import DelimitedBlock, last_row_end
 from tide.events.formats.dialect import MOST_COLUMNS, Dialect, sniff
+from tide.events.formats.graph_files import graph_table, is_xml
 from tide.events.formats.jsonlines import JsonBlock
 from tide.events.formats.lines import BOM, LONGEST, chunks, is_utf8, last_line_end, with_line_feeds
-from tide.events.formats.typed import ArrowBlock, tops
-from tide.events.rows import BLOCK_ROWS, PREVIEW_ROWS, Chunk
+from tide.events.formats.typed import ArrowBlock, table_blocks, tops
+from tide.events.rows import BLOCK_ROWS, PREVIEW_ROWS, Chunk, shown
+from tide.files.paths import is_finished
 
 MAGIC = 32  # bytes, from which a file's format is judged
 HEAD = 1 << 16  # bytes, from which its dialect is
 CHUNK = 1 << 21
 _CODECS = {rb"\x1f\x8b": "gzip", rb"BZh[1-9](1AY&SY|\x17rE8P)": "bz2", rb"\x28\xb5\x2f\xfd|[P-_]\*M\x18": "zstd"}
 _CODECS |= {rb'\x04"M\x18': "lz4"}
-_OTHERS = {rb"PK\x03\x04": "a zip archive or a workbook", rb"\xfd7zXZ": "xz", rb"\xd0\xcf\x11\xe0": "a workbook"}
-_OTHERS |= {
+_OTHERS = {
+    rb"PK\x03\x04|\xd0\xcf\x11\xe0": "a zip archive or a workbook, compressed again",
+    rb"\xfd7zXZ": "xz",
     rb"(?s).{257}ustar": "a tar archive",
     rb"Obj\x01": "Avro",
     rb"%%MatrixMarket": "a matrix without times",
     rb"SQLite format": "a database",
 }
+
+# The start of one JSON document over several lines: a bracket alone, or a first line that leaves an array open.
+_SPREAD_OUT = re.compile(rb'\s*(\{[ \t\r]*\n|\[(.*[^]\s])?[ \t\r]*\n|\{.*(\[[ \t\r]*\n|[,{][ \t\r]*\n[ \t"]))')
 
 
 @dataclass(frozen=True)
@@ -48,23 +59,47 @@ class Format:
     asked: Collection[str] = ()  # names that a header is likely to have
     headed: bool = False  # whether there is a header, whatever its names
     share: tuple[int, int] = (0, 1)  # of the row groups of a Parquet file: which to read, of how many
+    sheet: str | None = None  # of a workbook
 
     def blocks(self, file: File, preview: bool = False) -> Iterator[Chunk]:
         """The blocks of a file. For a `preview` they are small."""
         with reporting(file.path), _open(file) as raw:
-            magic = raw.read(MAGIC)
+            for block in self._blocks(raw, file.path, PREVIEW_ROWS if preview else BLOCK_ROWS):
+                yield replace(block, file=file.path)
+
+    def _blocks(self, raw: pa.NativeFile, label: str, size: int, zipped: bool = False) -> Iterator[Chunk]:
+        magic = raw.read(MAGIC)
+        raw.seek(0)
+        kind = columnar_format(magic)
+        if kind == "zip":
+            with ZipFile(raw) as archive:
+                if set(workbooks.PARTS).isdisjoint(archive.namelist()):
+                    if zipped:
+                        raise InputError(f"{label} is a zip archive inside another: unpack it.")
+                    for member in _data_members(archive, label):
+                        with pa.PythonFile(archive.open(member), "r") as inner:
+                            yield from self._blocks(inner, f"{label}/{member.filename}", size, zipped=True)
+                    return
             raw.seek(0)
-            if columnar := columnar_format(magic):
-                yield from self._columnar(file, raw, columnar, PREVIEW_ROWS if preview else BLOCK_ROWS)
-            else:
-                stream = pa.input_stream(raw, compression=compression(magic))
-                pieces = takewhile(len, map(stream.read, chain([HEAD, HEAD], repeat(CHUNK))))
-                yield from self.text_blocks(pieces, file.path, file.path)
+        if kind in ("zip", "workbook"):
+            text = workbooks.sheet_as_csv(raw, label, self.sheet)
+            pieces = (text[start : start + CHUNK] for start in range(0, len(text), CHUNK))
+            yield from replace(self, encoding="utf-8", delimiter=",").text_blocks(pieces, label, label)
+        elif kind in ("parquet", "orc", "arrow"):
+            yield from self._columnar(label, raw, kind, size)
+        else:
+            stream = pa.input_stream(raw, compression=compression(magic))
+            yield from self.text_blocks(
+                takewhile(len, map(stream.read, chain([HEAD, HEAD], repeat(CHUNK)))), label, label
+            )
 
     def text_blocks(self, pieces: Iterable[bytes], label: str, file: str) -> Iterator[Chunk]:
         """The blocks of a text, from its first byte."""
         pieces = iter(pieces)
         start = next(pieces, b"")
+        if is_xml(start):
+            table = graph_table(chain([start], pieces), label, nodes=self.headed)
+            return table_blocks(table, label, whole_ids=True) if len(table) else iter(())
         for pattern, what in _OTHERS.items():
             if re.match(pattern, start):
                 raise InputError(
@@ -80,7 +115,7 @@ class Format:
         if len(head) <= LONGEST and not is_utf8(head.partition(b"\n")[0]):
             raise InputError(f"{label} is not UTF-8 text. If it is text, give its --encoding, as in cp1252 or utf-16.")
         if is_json(head):
-            return json_blocks(chain([head], pieces), label, file, re.match(rb"\s*(\[\s*\{?|\{)[ \t\r]*\n", head))
+            return json_blocks(chain([head], pieces), label, file, _SPREAD_OUT.match(head))
         dialect = self._dialect(head, label)
         body = b"".join(head.split(b"\n", dialect.skip)[dialect.skip :])
         return delimited_blocks(chain([body], pieces), label, file, dialect, dialect.skip + 1)
@@ -97,7 +132,7 @@ class Format:
             return pieces
         return (text.encode() for text in codecs.iterdecode(pieces, self.encoding))
 
-    def _columnar(self, file: File, raw: pa.NativeFile, kind: str, size: int) -> Iterator[Chunk]:
+    def _columnar(self, label: str, raw: pa.NativeFile, kind: str, size: int) -> Iterator[Chunk]:
         first = 1
         if kind == "parquet":
             from pyarrow import parquet
@@ -124,14 +159,19 @@ class Format:
                 )
             table.validate(full=True)
             for start in range(0, len(table), size):
-                yield ArrowBlock(file.path, table.slice(start, size), first + start, schema, file=file.path)
+                yield ArrowBlock(label, table.slice(start, size), first + start, schema)
             first += len(table)
         if first == 1:
-            yield ArrowBlock(file.path, schema.empty_table(), file=file.path)
+            yield ArrowBlock(label, schema.empty_table())
 
 
 def columnar_format(magic: bytes) -> str | None:
-    """Text can start with the same letters, but no control code comes after them."""
+    """The format of a file that is not lines of text, and so cannot be read from a part of its bytes."""
+    if magic.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        return "zip" if magic.startswith(b"PK") else "workbook"
+    if is_xml(magic):
+        return "xml"
+    # Text can start with the same letters, but no control code comes after them.
     found = re.match(rb"(?s)(PAR1|ORC|ARROW1)(.*[\x00-\x08\x0e-\x1f]|\Z)", magic)
     return found and {b"PAR1": "parquet", b"ORC": "orc", b"ARROW1": "arrow"}[found[1]]
 
@@ -166,6 +206,24 @@ def delimited_blocks(
         yield DelimitedBlock(label, b"", first, None, dialect, file=file)
 
 
+def _data_members(archive: ZipFile, label: str) -> list[ZipInfo]:
+    """The files of an archive that hold events. They count as one file, so none may be a copy of another."""
+    members = [each for each in archive.infolist() if not each.is_dir()]
+    members = [each for each in members if all(map(is_finished, PurePosixPath(each.filename).parts))]
+    passed = companions([each.filename for each in members])
+    members = sorted((each for each in members if each.filename not in passed), key=lambda each: each.filename)
+    if any(each.flag_bits & 1 for each in members):
+        raise InputError(f"{label} is locked with a password: unpack it.")
+    if len({PurePosixPath(each.filename).suffix.lower() for each in members}) > 1 or (
+        len({(each.CRC, each.file_size) for each in members}) < len(members)
+    ):
+        names = ", ".join(shown(each.filename) for each in members[:10])
+        raise InputError(
+            f"{label} holds copies, or files of several sorts ({names}): unpack it, and name those to read."
+        )
+    return members
+
+
 def _has_rows(head: bytes) -> bool:
     """Whether there is enough to judge by, below any long opening comment."""
     rows = sum(1 for _ in islice(re.finditer(rb"\n[^#%\r\n]", head), 10))
@@ -182,7 +240,7 @@ def reporting(label: str) -> Iterator[None]:
         yield
     except UnicodeError as error:
         raise InputError(f"{label} is not text in the --encoding that was given: {error}.") from None
-    except (OSError, pa.ArrowException) as error:
+    except (OSError, EOFError, NotImplementedError, BadZipFile, zlib.error, pa.ArrowException) as error:
         if isinstance(error, MemoryError):
             raise
         damaged = "" if getattr(error, "errno", None) else ", which may be cut off or damaged"

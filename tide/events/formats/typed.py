@@ -6,13 +6,14 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, S
 from dataclasses import dataclass
 from datetime import date, datetime
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from tide.errors import InputError
-from tide.events.rows import BLOCK_ROWS, Chunk, Rows
+from tide.events.rows import BLOCK_ROWS, PREVIEW_ROWS, Chunk, Rows
 from tide.events.values.nesting import FieldPath, Merged, Path, alternatives, flatten, leaves, merged
 
 _LISTS = (list, tuple, set, np.ndarray)  # what Arrow makes a list of
@@ -65,11 +66,11 @@ def tops(names: Iterable[str], wanted: Collection[str] | None) -> list[str]:
     return [n for n in names if wanted is None or any(path.startswith(f"{n.strip().casefold()}.") for path in paths)]
 
 
-def table_blocks(table: pa.Table, label: str, pieces: int = 1) -> Iterator[ArrowBlock]:
+def table_blocks(table: pa.Table, label: str, pieces: int = 1, whole_ids: bool = False) -> Iterator[ArrowBlock]:
     """A table in blocks: at least `pieces` of them, if it is large enough for that to pay."""
     size = min(BLOCK_ROWS, max(BLOCK_ROWS // 8, -(-len(table) // pieces)))
     for start in range(0, max(1, len(table)), size):
-        yield ArrowBlock(label, table.slice(start, size), start + 1)
+        yield ArrowBlock(label, table.slice(start, size), start + 1, whole_ids=whole_ids)
 
 
 def columns_of(source: Any) -> list[tuple[str, Any]]:
@@ -120,7 +121,25 @@ def to_table(
             raise InputError(f"The columns must be sequences of one length, but {name!r} differs or is none.")
     names = tops((name for name, _ in columns), wanted)
     chosen = [(name, getattr(column, "iloc", column)[:rows]) for name, column in columns if name in names]
+    chosen = [(name, _without_indices(column, name == "update_history")) for name, column in chosen]
     return pa.table([_to_array(column) for _, column in chosen], [name for name, _ in chosen])
+
+
+def _without_indices(column: Any, single: bool) -> Any:
+    """Just the times, from lists of Raphtory's (time, index) pairs. If `single`, a cell may be one such pair."""
+
+    def is_pair(value: object) -> bool:
+        return isinstance(value, tuple) and len(value) == 2 and isinstance(value[1], int)
+
+    def has_pairs(cell: object) -> bool:
+        return all(map(is_pair, cell)) if isinstance(cell, list) and cell else single and is_pair(cell)
+
+    if not (isinstance(column, list | tuple) or str(getattr(column, "dtype", "")) == "object"):
+        return column
+    if not any(map(has_pairs, islice(column, PREVIEW_ROWS))):
+        return column
+    cells = ([cell] if is_pair(cell) else cell for cell in column)
+    return [[pair[0] for pair in cell] if has_pairs(cell) else cell for cell in cells]
 
 
 def _to_array(column: Any) -> pa.Array | pa.ChunkedArray:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from datetime import UTC, date, datetime
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -13,6 +15,7 @@ TIMESTAMP = pa.timestamp("us", "UTC")
 DAY_FIRST, MONTH_FIRST = "day-first", "month-first"
 FIRST, LAST = -62_135_510_400_000_000, 253_402_300_799_999_999  # the years 1 to 9999, in microseconds
 
+_FIRST_YEAR = 1969  # as in POSIX
 _ISO = pa.timestamp("us"), TIMESTAMP, pa.timestamp("ns"), pa.timestamp("ns", "UTC")
 _MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
@@ -47,8 +50,11 @@ def is_dated(column: pa.Array) -> bool:
     return pa.types.is_timestamp(column.type) or pa.types.is_date(column.type)
 
 
-def parse_dates(column: pa.Array, form: str | None, timezone: str) -> pa.Array:
-    """Instants, null where there is none. `form` is a `strptime` pattern, `DAY_FIRST`, `MONTH_FIRST` or None."""
+def parse_dates(column: pa.Array, form: str | None, timezone: str, first_year: int | None = None) -> pa.Array:
+    """Instants, null where there is none. `form` is a `strptime` pattern, `DAY_FIRST`, `MONTH_FIRST` or None.
+
+    A year of two digits is among the hundred from `first_year`.
+    """
     if is_dated(column):
         return _from_typed(column, timezone)
     text = as_text(column)
@@ -58,7 +64,19 @@ def parse_dates(column: pa.Array, form: str | None, timezone: str) -> pa.Array:
         return _from_typed(found, timezone)
     coded = trimmed(text).dictionary_encode()  # times repeat, and these parsers are slower
     parse = _by_pattern if patterned else _by_forms
-    return parse(coded.dictionary, form or "", timezone).take(coded.indices)
+    return parse(coded.dictionary, form or "", timezone, first_year or _FIRST_YEAR).take(coded.indices)
+
+
+def lack_century(text: pa.Array, times: pa.Array) -> np.ndarray | None:
+    """Which `times` lie years ahead only because their `text` has two digits to the year, or None if none can."""
+    ahead = date.today().year + 2
+    if not len(times) or (pc.max(times).value or 0) < datetime(ahead, 1, 1, tzinfo=UTC).timestamp() * 1e6:
+        return None
+    years, unclear = pc.year(times).fill_null(0).to_numpy(), np.zeros(len(times), bool)
+    for year in range(ahead, _FIRST_YEAR + 100):
+        rows = np.flatnonzero(years == year)
+        unclear[rows] = ~matches(as_text(text.take(rows)), f"{year - 1}|{year}|{year + 1}")  # a zone may shift it
+    return unclear
 
 
 def short_dates(column: pa.Array) -> set[tuple[int, int, int]]:
@@ -112,7 +130,7 @@ def _from_typed(column: pa.Array, timezone: str) -> pa.Array:
     return localised(micros, "UTC" if column.type.tz else timezone)
 
 
-def _by_pattern(text: pa.Array, pattern: str, timezone: str) -> pa.Array:
+def _by_pattern(text: pa.Array, pattern: str, timezone: str, first_year: int) -> pa.Array:
     import pandas  # Arrow's own strptime has no fractions, and takes 30 February for 1 March
 
     text = without(text, matches(text, "^(now|today)$"))  # which pandas reads under any pattern
@@ -121,25 +139,29 @@ def _by_pattern(text: pa.Array, pattern: str, timezone: str) -> pa.Array:
         parsed = pandas.to_datetime(text.to_pandas(), format=pattern, errors="coerce", utc=zoned)
     except Exception as error:  # a pattern with a repeated code fails inside `re`
         raise InputError(f"--time-format {pattern!r} cannot be used: {error}") from None
+    if "%y" in pattern and first_year != _FIRST_YEAR:
+        centuries = (parsed.dt.year - first_year) // 100
+        for count in centuries.dropna().unique():
+            parsed[centuries == count] -= pandas.DateOffset(years=100 * int(count))
     return _from_typed(pa.array(parsed), "UTC" if pattern.endswith(("Z", "UTC", "GMT")) else timezone)
 
 
-def _by_forms(text: pa.Array, order: str, timezone: str) -> pa.Array:
+def _by_forms(text: pa.Array, order: str, timezone: str, first_year: int) -> pa.Array:
     text, left = _tidied(text), np.arange(len(text))
     micros, known = np.zeros(len(text), np.int64), np.zeros(len(text), bool)
     for form in _FORMS:
         if len(left) and (form is not _EITHER or order):
             parts = _parts(text.take(left), form)
             fits = flags(parts.is_valid())
-            micros[left[fits]], known[left[fits]] = _assemble(parts.filter(fits), order, timezone)
+            micros[left[fits]], known[left[fits]] = _assemble(parts.filter(fits), order, timezone, first_year)
             left = left[~fits]
     return pa.array(micros, mask=~known).cast(TIMESTAMP)
 
 
-def _assemble(parts: pa.StructArray, order: str, timezone: str) -> tuple[np.ndarray, np.ndarray]:
+def _assemble(parts: pa.StructArray, order: str, timezone: str, first_year: int) -> tuple[np.ndarray, np.ndarray]:
     names = {field.name for field in parts.type}
     year, hour = _number(parts, "year"), _number(parts, "hour")
-    year = year + np.where(matches(parts.field("year"), r"^\d\d$"), np.where(year < 69, 2000, 1900), 0)
+    year = np.where(matches(parts.field("year"), r"^\d\d$"), first_year + (year - first_year) % 100, year)
     if "one" in names:
         day, month = (_number(parts, name) for name in (("one", "two") if order == DAY_FIRST else ("two", "one")))
     elif "name" in names:

@@ -38,6 +38,17 @@ UNITS = {
     "excel": "a spreadsheet's day numbers",
 }
 
+# Dates that are written as one number: the least, the greatest, and the century, scale and ending that make one 14
+# digits long. The ranges leave out the seconds and milliseconds since 1970 of recent years.
+_COMPACT = {
+    "%Y": (1500, 2100, 0, 10**10, 101_000_000),
+    "%Y%m": (150_001, 210_012, 0, 10**8, 1_000_000),
+    "%y%m%d": (100_101, 991_231, 20_000_000, 10**6, 0),
+    "%Y%m%d%H": (1.95e9, 2.1e9, 0, 10**4, 0),
+    "%y%m%d%H%M": (2e9, 1e10, 20 * 10**10, 100, 0),
+    "%y%m%d%H%M%S": (1e11, 3e11, 20 * 10**12, 1, 0),
+}
+
 
 class Sighting(NamedTuple):
     value: float
@@ -57,6 +68,7 @@ class UnitClues:
     recent: dict[str, Sighting]  # for each unit, a time that is a recent one in it
     dates: int  # how many spell a date
     no_date: Sighting | None
+    patterns: frozenset[str]  # of the compact dates that all of them spell
 
     @classmethod
     def of(cls, times: np.ndarray, place: Callable[[int], str]) -> UnitClues:
@@ -70,10 +82,17 @@ class UnitClues:
                 recent[unit] = low
             elif low.value < first <= high.value and (inside := (times >= first) & (times <= last)).any():
                 recent[unit] = at(inside.argmax())
+        patterns = frozenset(
+            pattern
+            for pattern, (least, most, century, scale, ending) in _COMPACT.items()
+            if least <= low.value and high.value <= most
+            if pattern == "%Y" or all(_spelt((some + century) * scale + ending)[1].all() for some in (times[:9], times))
+        )
         if not any(low.value <= 2.2e7 * scale and high.value >= 1.5e7 * scale for scale in (1, 1e4, 1e6)):
-            return cls(len(times), low, high, recent, 0, low)
+            return cls(len(times), low, high, recent, 0, low, patterns)
         valid = _spelt(times)[1]
-        return cls(len(times), low, high, recent, int(valid.sum()), None if valid.all() else at(valid.argmin()))
+        no_date = None if valid.all() else at(valid.argmin())
+        return cls(len(times), low, high, recent, int(valid.sum()), no_date, patterns)
 
     @classmethod
     def total(cls, parts: Sequence[UnitClues]) -> UnitClues:
@@ -84,6 +103,7 @@ class UnitClues:
             {unit: seen for clues in reversed(parts) for unit, seen in clues.recent.items()},
             sum(clues.dates for clues in parts),
             next((clues.no_date for clues in parts if clues.no_date), None),
+            frozenset.intersection(*(clues.patterns for clues in parts)),
         )
 
     @property
@@ -107,6 +127,21 @@ class UnitClues:
             micros = (end.value - _EXCEL_1970 * (unit == "excel")) * _MICROSECONDS[unit]
             if not FIRST <= micros <= (LAST if asked else _FAR_FUTURE):
                 return f"{end}, which as {UNITS[unit]} is centuries away. Correct it, or give the right --time-unit."
+        return None
+
+    def doubt(self, calendar_name: bool) -> str | None:
+        """An objection to a guessed unit: the times spell dates, or are small under a name such as `date`."""
+        if self.patterns:
+            return (
+                f"{self.low}, which may be a date or {UNITS[self.unit]}: give --time-format '{min(self.patterns)}' "
+                f"or --time-unit {self.unit}."
+            )
+        if calendar_name and self.unit == "s" and max(-self.low.value, self.high.value) < _RECENT[0]:
+            return (
+                f"{self.high}, and the name of its column does not suggest seconds since 1970. Give --time-format "
+                "with a pattern such as '%d%m%Y', or --time-unit with one of s, min, h, d and excel, or count in steps "
+                "with --every 1."
+            )
         return None
 
     def day_numbers(self, likely: bool) -> str | None:

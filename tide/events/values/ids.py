@@ -9,20 +9,8 @@ import pyarrow.compute as pc
 from tide.events.values.arrays import as_text, buffers, cast_all, is_text, matches, null_if_empty, trimmed
 
 TEXT = pa.large_string()
-LISTED = r"""^\[\s*(|['"].*['"]|-?\d+(\s*,\s*-?\d+)*)\s*\]$"""  # how Python and JSON write a list of ids
 FLOATED = r"^(0|-?[1-9]\d{0,14})\.0$"  # how pandas writes a column of integers that has gaps
-
-
-def listed_ids(text: pa.Array) -> pa.Array:
-    """Lists from cells such as `['ann', 'bob']` or `[1, 2]`. Any other cell is one id."""
-    text = trimmed(text)
-    inner = pc.replace_substring_regex(text, r"""^\[\s*['"]?|['"]?\s*\]$""", "")
-    lists = pc.if_else(
-        matches(text, r"""^\[\s*['"]"""),
-        pc.split_pattern_regex(inner, r"""['"]\s*,\s*['"]"""),
-        pc.split_pattern_regex(inner, r"\s*,\s*"),
-    )
-    return pc.if_else(matches(text, LISTED), lists, pc.split_pattern(text, "\0"))
+_PLACEHOLDERS = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "None", "\\N", "-")
 
 
 def parse_ids(column: pa.Array, typed: bool, floated: bool = False) -> tuple[pa.Array, np.ndarray | None]:
@@ -68,6 +56,15 @@ def alike(src: pa.Array, dst: pa.Array, typed: bool) -> tuple[pa.Array, pa.Array
     if found[0] is None or found[1] is None:
         return src.cast(TEXT), dst.cast(TEXT)
     return found[0], found[1]
+
+
+def placeholders(ids: pa.Array) -> list[str]:
+    """Those of the ids that programs write for a missing value, such as `NA`."""
+    if not is_text(ids):
+        return []
+    short = np.diff(buffers(ids)[0]) <= max(map(len, _PLACEHOLDERS))
+    some = ids.filter(short) if short.any() else ids[:0]
+    return pc.unique(some.filter(pc.is_in(some, pa.array(_PLACEHOLDERS, ids.type)))).to_pylist()
 
 
 def same_ids(src: pa.Array, dst: pa.Array) -> pa.Array:
