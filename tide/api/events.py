@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -12,6 +13,7 @@ from tide.api.graphs import Graph, History
 from tide.errors import InputError
 from tide.events.attributes import read_attributes
 from tide.events.reading import read_table
+from tide.events.slicing import collected, filtered
 from tide.events.values.ids import TEXT
 from tide.graph.attributes import Attributes
 from tide.graph.repeats import require_mode, without_repeats
@@ -21,6 +23,9 @@ from tide.graph.timeline import reported_times
 from tide.graph.vertices import id_texts
 from tide.graph.views import end_time
 from tide.models import Model
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 def read(source: Any, *, attributes: Any = None, repeats: str = "auto", **options: Any) -> Events:
@@ -50,6 +55,24 @@ class Events(EventStream):
         facts = read_attributes(table, spark=self.engine.spark, encoding=encoding)
         return replace(self, attributes=Attributes.of(facts))
 
+    def where(self, *tests: str | Sequence[str]) -> Events:
+        """Just the events that pass all the tests of their `src`, `dst`, `time`, `weight`, `kind` or `op`.
+
+        >>> import tide
+        >>> events = tide.read({"src": [1, 2, 3], "dst": [2, 3, 1], "time": [1, 2, 3], "kind": ["RT", "MT", "RT"]})
+        >>> events.where("kind=RT", "time>1").to_pandas().values.tolist()
+        [[3, 1, 3, 'RT']]
+        """
+        each = [test for given in tests for test in ([given] if isinstance(given, str) else given)]
+        return replace(self, table=filtered(self.table, each))
+
+    def to_pandas(self) -> pd.DataFrame:
+        """`src, dst, time`, and any `weight`, `kind` and `op`. On Spark this brings all the events to the driver.
+
+        Times are datetimes in the events' zone, unless they are small numbers, which may be counters.
+        """
+        return collected(self.table).to_pandas()
+
     def subgraph(self, vertices: Any) -> Events:
         """Just the events that have all their ends among `vertices`."""
         wanted = id_texts(vertices)
@@ -70,7 +93,11 @@ class Events(EventStream):
         seed: int = 0,
         plan: str = "auto",
     ) -> Graph:
-        """The graph of the events before `at`, by default the end of the last batch, under `Decay(0.8)`."""
+        """The graph of the events before `at`, by default the end of the last batch, under `Decay(0.8)`.
+
+        A window or the snapshot needs no `every`: a batch length that suits the events is then taken.
+        """
+        every = self.batch_length([model]) if every is None else every
         sampling = Sampling.of(model, self.clock(every), samples, seed)
         asked = None if at is None else sampling.clock.parse(at, "--at")
         logs, census = self.survey(sampling.clock, asked)

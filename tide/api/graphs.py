@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
@@ -15,6 +15,10 @@ from tide.graph.masked_frames import aggregate_graphframe
 from tide.graph.stream import EventStream
 from tide.graph.timeline import paced, surveyed
 from tide.graph.views import View, end_time, joint_traits
+from tide.graph.whole import expected_edges, expected_lane, multigraph, vertex_ids
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -46,6 +50,31 @@ class Graph(View):
         """On Spark, the aggregate graph as an RDD of Arrow record batches, which have the columns of `edges`."""
         tables, _ = self.edge_tables()
         return self.engine.to_rdd(tables.flat_map(lambda table: table.to_batches()))
+
+    @property
+    def vertices(self) -> list[Any]:
+        """The ids of the aggregate graph in order, which is that of the rows and columns of `to_scipy`."""
+        return vertex_ids(self).to_pylist()
+
+    def to_scipy(self) -> csr_array:
+        """The expected adjacency matrix: item (i, j) is the sum of the `to_networkx` weights from i to j."""
+        return expected_lane(self).to_scipy()
+
+    def to_networkx(self, *, simple: bool = False) -> Any:
+        """The aggregate graph as a MultiDiGraph or MultiGraph, whose nodes have any attributes.
+
+        An edge has its `time`, any `kind`, and its `chance` of being in a sample. Its `weight` is that chance, times
+        any weight of the event. With `simple`, a DiGraph or Graph in which each `weight` is as in `to_scipy`.
+        """
+        ids = vertex_ids(self)
+        if simple:
+            graph = expected_lane(self).to_networkx(simple)
+        else:
+            graph = multigraph(ids, expected_edges(self), self.traits.directed)
+        for row in self.attributes.joined(pa.table({"vertex": ids})).to_pylist() if self.attributes else ():
+            vertex = row.pop("vertex")
+            graph.nodes[vertex].update({name: value for name, value in row.items() if value is not None})
+        return graph
 
     def to_graphframe(self) -> Any:
         """The aggregate graph as a GraphFrame, whose edges have their masks."""

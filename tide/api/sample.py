@@ -10,6 +10,7 @@ from tide.graph.bulk import BulkSet
 from tide.graph.lane import Lane, lanes_of
 from tide.graph.masked_frames import MaskedFrames
 from tide.graph.views import View
+from tide.graph.whole import multigraph, sample_edges
 from tide.kernels.lanes import LANES
 
 if TYPE_CHECKING:
@@ -33,11 +34,13 @@ class Sample:
         return self._lane.to_scipy()
 
     def to_networkx(self, *, simple: bool = False) -> Any:
-        """A MultiDiGraph or MultiGraph with one edge for each event, and its `weight` if events have one.
+        """A MultiDiGraph or MultiGraph with one edge for each event, which has its `time`, and any `weight` and `kind`.
 
         With `simple`, a DiGraph or Graph in which each `weight` is as in `to_scipy`.
         """
-        return self._lane.to_networkx(simple)
+        if simple:
+            return self._lane.to_networkx(simple)
+        return multigraph(self._lane.ids, sample_edges(self.graph, self.index), self.graph.traits.directed)
 
     def to_networkit(self, *, simple: bool = False) -> Any:
         """A NetworKit graph whose node i is `vertices[i]`, with the edges of `to_networkx`."""

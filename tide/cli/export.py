@@ -1,55 +1,58 @@
 """`tide export`."""
 
-from typing import TYPE_CHECKING, Annotated
+from dataclasses import replace
+from typing import Annotated
 
 from typer import Option
 
-from tide.cli.modelling import At, Master, Modelling, spark_session
-from tide.cli.reading import Inputs, Reading
+from tide.cli.modelling import Modelling, Set, assignments, spark_session, split
+from tide.cli.questions import Questioning
+from tide.cli.reading import Reading
 from tide.errors import InputError
 from tide.files.paths import is_remote
-from tide.notices import inform
-
-if TYPE_CHECKING:
-    from tide.files.writing import Target
+from tide.notices import inform, notice
 
 
 def export(
-    inputs: Inputs = None,
     *,
-    out: Annotated[str, Option(metavar="FILE", help="The Parquet file; with a URL such as hdfs://, a new folder.")],
+    source: Questioning,
+    out: Annotated[
+        str,
+        Option(metavar="FILE", help="A .parquet, .csv, .gexf or .graphml file; or the URL of a new Parquet folder."),
+    ],
     reading: Reading,
     modelling: Modelling,
-    at: At = None,
-    master: Master = None,
+    analyze: Annotated[
+        list[str] | None,
+        Option(metavar="NAMES", help="Scores for the vertices, or none. Default in GEXF and GraphML: degree,pagerank."),
+    ] = None,
+    options: Set = None,
 ) -> None:
-    """Write the aggregate graph as Parquet: src, dst, time, mask."""
-    from pyarrow import parquet
+    """Write the aggregate graph in the format that the file's name says, with times, attributes and scores."""
+    from tide.api.scores import run_scores
+    from tide.catalog.names import resolve
+    from tide.files.writing import Reads
+    from tide.report.exporting import EXPORT, GRAPH_FORMATS, format_named, write_graph
 
-    from tide.files.writing import Content, Reads
-
-    if is_remote(out) and not master:
+    if is_remote(out) and not source.master:
         raise InputError(f"Writing to {out} needs Spark: give --master.")
-    spark = spark_session(master)
-    reads = Reads.of(inputs, reading.attributes, spark=spark)
-    as_folder = "://" in out and spark is not None
-    if as_folder:
+    form, spark = format_named(out), spark_session(source.master)
+    reads = Reads.of(source.inputs, source.state, reading.attributes, spark=spark)
+    if as_folder := "://" in out and spark is not None and form == "parquet":
         target = reads.new_folder(out, "--out", holds=["part-00000.snappy.parquet"])
     else:
-        target = reads.file(out, "--out", Content("an exported graph", _is_export), on_driver=True)
-    graph = modelling.graph(reading.read(inputs, spark), at)
+        target = reads.file(out, "--out", EXPORT, on_driver=True)
+    if source.inputs and source.at is not None:  # a job's config names its state too, which has just one time
+        source = replace(source, state=None)
+    graph = source.whole_graph(reading, modelling)
+    names = [name for name in split(analyze) if name != "none"]
+    if not analyze and form in GRAPH_FORMATS:
+        names = ["degree"] if graph.traits.negative else ["degree", "pagerank"]
     if as_folder:
+        if names or graph.attributes:
+            notice("A folder gets the edges alone. For scores and attributes, give --out a file.")
         with target.filling() as draft:
             graph.edges.write.parquet(f"file:{draft}" if target.is_local else draft)
     else:
-        tables, schema = graph.edge_tables()
-        with target.writing() as file, parquet.ParquetWriter(file, schema) as writer:
-            for table in tables.collect():
-                writer.write_table(table)
+        write_graph(graph, run_scores(graph, resolve(names, assignments(options))) if names else {}, target, form)
     inform(f"Wrote the aggregate graph at {graph.clock.show(graph.moments[0])} to {out}.")
-
-
-def _is_export(target: "Target") -> bool:
-    schema = target.schema()
-    names = [name for name in schema.names if name not in ("weight", "kind")]
-    return names == ["src", "dst", "time", "mask"] and schema.field("mask").type == "large_binary"

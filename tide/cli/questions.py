@@ -19,29 +19,26 @@ Kinds = Annotated[list[str] | None, Option(metavar="KIND,...", help="Only events
 @dataclass(frozen=True)
 class Questioning:
     inputs: Inputs = None
-    state: Annotated[str | None, Option(metavar="DIR", help="Ask the graph in this state, at its own time.")] = None
+    state: Annotated[str | None, Option(metavar="DIR", help="Take the graph in this state, at its own time.")] = None
     at: At = None
     master: Master = None
 
     def graph(self, reading: Reading, modelling: Modelling, *, fade: bool = True) -> "Graph":
         """The graph of the state or the input. If no model is named, events `fade` or else last for ever."""
-        named = bool(modelling.decay or modelling.half_life or modelling.window or modelling.snapshot)
-        if self.state is not None:
-            graph = self._stored(reading, modelling if named else None)
-        else:
-            graph = self._read(reading, modelling if named or fade else replace(modelling, snapshot=True))
+        graph = self.whole_graph(reading, modelling, fade=fade)
         # Ids are text, as in all that the commands write: a JSON reader may round a long integer.
         return replace(graph, traits=replace(graph.traits, integer_ids=False), asked_once=True)
 
-    def _read(self, reading: Reading, modelling: Modelling) -> "Graph":
-        from tide.events.summary import suggest_every
-
+    def whole_graph(self, reading: Reading, modelling: Modelling, *, fade: bool = True) -> "Graph":
+        """Like `graph`, with ids of the type that they were read as."""
+        named = bool(modelling.decay or modelling.half_life or modelling.window or modelling.snapshot)
+        if self.state is not None:
+            return self._stored(reading, modelling if named else None)
+        if not (named or fade):
+            modelling = replace(modelling, snapshot=True)
         if not self.inputs:
             raise InputError("Give the input files, or --state DIR.")
-        events = reading.read(self.inputs, spark_session(self.master))
-        if modelling.snapshot and modelling.every is None:
-            modelling = replace(modelling, every=suggest_every(events.table))
-        return modelling.graph(events, self.at)
+        return modelling.graph(reading.read(self.inputs, spark_session(self.master)), self.at)
 
     def _stored(self, reading: Reading, modelling: Modelling | None) -> "Graph":
         from tide.events.attributes import read_attributes

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
-from tide.errors import InputError
 from tide.graph.bulk import BulkSet
 from tide.graph.networkit import networkit_graph
 from tide.graph.pairs import Pairs, merge_parallel
@@ -45,13 +44,11 @@ class Lane:
         return csr_array((np.append(weight, back.data), ends), shape=matrix.shape)
 
     def to_networkx(self, simple: bool = False) -> Any:
-        try:
-            import networkx
-        except ImportError:
-            raise InputError("This needs NetworkX: pip install networkx") from None
-
-        kinds = (networkx.Graph, networkx.DiGraph) if simple else (networkx.MultiGraph, networkx.MultiDiGraph)
-        graph, ids, (src, dst, weight) = kinds[self.directed](), self.ids.to_pylist(), self._edges(simple)
+        graph, ids, (src, dst, weight) = (
+            empty_networkx(self.directed, simple),
+            self.ids.to_pylist(),
+            self._edges(simple),
+        )
         ends = [map(ids.__getitem__, end.tolist()) for end in (src, dst)]
         graph.add_nodes_from(ids)
         if weight is not None:
@@ -65,6 +62,14 @@ class Lane:
 
     def _edges(self, simple: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
         return merge_parallel(self.src, self.dst, self.weight) if simple else (self.src, self.dst, self.weight)
+
+
+def empty_networkx(directed: bool, simple: bool) -> Any:
+    """A NetworkX graph of the right class, with no nodes."""
+    import networkx
+
+    kinds = (networkx.Graph, networkx.DiGraph) if simple else (networkx.MultiGraph, networkx.MultiDiGraph)
+    return kinds[directed]()
 
 
 def lanes_of(bulk: BulkSet) -> Callable[[int], Lane]:

@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from tide.engines import Engine, Parts
 from tide.errors import InputError
-from tide.events.summary import suggest_every
+from tide.events.summary import TimeRange, suggest_every
 from tide.events.table import EventTable, Traits
 from tide.graph.attributes import Attributes
 from tide.graph.log import Log, extend_logs
 from tide.graph.pace import Pace
 from tide.graph.timeline import Census, now, paced, surveyed
-from tide.models import Clock
+from tide.models import Clock, Model, Snapshot, Window
 from tide.models.clock import EARLIEST
 
 
@@ -38,6 +39,16 @@ class EventStream:
         if every is None:
             raise InputError(f"--every, the batch length, is required. Try --every {suggest_every(self.table)}.")
         return Clock.of(every, self.traits.timezone)
+
+    def batch_length(self, models: Sequence[Model | None]) -> str | None:
+        """One that suits the events at a single time, or None if a model decays, and so depends on it."""
+        if not all(isinstance(model, Window | Snapshot) for model in models):
+            return None
+        windows = [model.length for model in models if isinstance(model, Window)]
+        if not windows:
+            return suggest_every(self.table)
+        span = TimeRange.of(self.table, calendar=bool(windows[0].unit))
+        return span.every_within(min(window.steps for window in windows)) if span else str(windows[0])
 
     def survey(self, clock: Clock, asked: int | None) -> tuple[Parts[Log], Census]:
         """The keyed log, and its census for a graph at the time that was `asked` for."""
