@@ -3,6 +3,7 @@
 import bz2
 import gzip
 import io
+import zipfile
 from functools import partial
 
 import networkx as nx
@@ -59,3 +60,10 @@ def expected_rows(frame):
 def stream(seed):
     frame = random_events(seed, events=200, text=seed % 2, weighted=True)
     return frame.assign(time=T + 1000 * frame.time)
+
+
+def zipped(members):
+    with zipfile.ZipFile(data := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return data.getvalue()

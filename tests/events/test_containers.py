@@ -2,7 +2,6 @@
 
 import gzip
 import io
-import zipfile
 from datetime import datetime
 
 import networkx as nx
@@ -11,19 +10,13 @@ import pandas as pd
 import pytest
 
 import tide
+from tests.events.forms import zipped
 from tests.events.reads import T, read_rows
 from tide import InputError
 from tide.events.reading import read_table
 
 CSV = f"from,to,time\nann,bob,{T}\n"
 ROW = ("ann", "bob", T)
-
-
-def zipped(members):
-    with zipfile.ZipFile(data := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, content in members.items():
-            archive.writestr(name, content)
-    return data.getvalue()
 
 
 def workbook(**sheets):

@@ -6,7 +6,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from tests.events.forms import FILES, expected_rows, stream
+import tide
+from tests.events.forms import FILES, expected_rows, stream, zipped
 from tests.events.reads import T, read_rows, rows_of
 from tests.store.hdfs import running_hdfs
 from tide import InputError
@@ -17,6 +18,7 @@ from tide.events.summary import describe_events
 
 def go_through_hadoop(monkeypatch):
     """Read local files as those on HDFS and object stores are."""
+    monkeypatch.setattr("tide.events.files.on_hadoop", lambda path, spark: True)
     for module in ("files", "cluster"):
         monkeypatch.setattr(f"tide.events.{module}.is_remote", lambda path: True)
 
@@ -172,3 +174,14 @@ def test_hdfs(spark, file, tmp_path, monkeypatch):
         assert found == {name: rows for name, rows in expected.items() if rows[0][-1] in ("orc", "parquet")}
         with pytest.raises(InputError, match="No file or folder matches"):
             read_table(f"{url}/out", spark=spark)
+
+
+@pytest.mark.parametrize("through_hadoop", [False, True])
+def test_archives_and_slices(spark, file, tmp_path, monkeypatch, through_hadoop):
+    text = f"from,to,Type,time\nann,bob;cy,Undirected,{T}\nbob,cy,Undirected,{T + 1}\n"
+    name = f"file:{tmp_path}/" * through_hadoop + file(zipped({"a.csv": text}))
+    if through_hadoop:
+        go_through_hadoop(monkeypatch)
+        monkeypatch.setattr("tide.events.cluster.CHUNK", 64)  # so that the first bytes are not the whole archive
+    events = tide.read(name, spark=spark, split=";").where("dst=cy")
+    assert events.to_pandas()["src"].tolist() == ["ann", "bob"] and not events.traits.directed

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -12,7 +13,7 @@ from tide.events.column_names import role_of
 from tide.events.formats.dialect import CLOCK
 from tide.events.rows import PREVIEW_ROWS, Chunk, match, missing_column, shown
 from tide.events.table import OPS, Op
-from tide.events.values.arrays import is_text, matches, trimmed
+from tide.events.values.arrays import as_text, is_text, matches, trimmed
 from tide.events.values.cells import TIME_SET, TIMESTAMPS, time_lists
 from tide.events.values.dates import DATE, is_dated, parse_dates
 from tide.events.values.epochs import look_like_instants
@@ -71,7 +72,9 @@ class Preview:
 
     def month_pattern(self, name: str) -> str | None:
         """The pattern of a column whose dates have no day."""
-        return next((pattern for pattern, shape in _MONTHS.items() if self.share(name, f"^{shape}$") == 1), None)
+        first = "".join(as_text(self.values(name)[:1]).to_pylist())
+        fitting = (pattern for pattern, shape in _MONTHS.items() if re.fullmatch(shape, first))
+        return next((pattern for pattern in fitting if self.share(name, f"^{_MONTHS[pattern]}$") == 1), None)
 
     def share(self, name: str, pattern: str) -> float:
         values = self.values(name)

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from tide.errors import InputError
 from tide.events.rows import BadRow, Chunk, Rows
-from tide.events.values.arrays import buffers
+from tide.events.values.arrays import used_bytes
 
 LONGEST = 64 << 20  # bytes in a line, or in a row whose quotes span lines
 BOM = b"\xef\xbb\xbf"
@@ -72,8 +72,7 @@ def cut(data: bytes | np.ndarray, starts: np.ndarray) -> pa.Array:
 
 def joined(lines: pa.Array) -> np.ndarray:
     """The bytes of lines that have their ends and no nulls."""
-    offsets, data = buffers(lines)
-    return data[offsets[0] : offsets[-1]]
+    return used_bytes(lines)
 
 
 def count_of(mark: str, data: bytes) -> int:

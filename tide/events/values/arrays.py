@@ -50,7 +50,9 @@ def _spelt(value: object) -> str:
 
 def trimmed(column: pa.Array) -> pa.Array:
     """As text, without spaces around it, and with null for nothing."""
-    return null_if_empty(pc.utf8_trim_whitespace(as_text(column)))
+    text = as_text(column)
+    spaceless = used_bytes(text).view(np.int8).min(initial=127) > ord(" ")  # bytes beyond ASCII are negative
+    return null_if_empty(text if spaceless else pc.utf8_trim_whitespace(text))
 
 
 def null_if_empty(text: pa.Array) -> pa.Array:
@@ -74,6 +76,12 @@ def buffers(text: pa.Array) -> tuple[np.ndarray, np.ndarray]:
         else np.zeros(1, width)
     )
     return starts, np.frombuffer(data or b"", np.uint8)
+
+
+def used_bytes(text: pa.Array) -> np.ndarray:
+    """The bytes of all the values of a text column, end to end."""
+    offsets, data = buffers(text)
+    return data[offsets[0] : offsets[-1]]
 
 
 def whole(column: pa.Array | pa.ChunkedArray) -> pa.Array:

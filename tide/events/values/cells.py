@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tide.events.values.arrays import as_text, buffers, flags, is_text, matches, trimmed
+from tide.events.values.arrays import as_text, flags, is_text, matches, trimmed, used_bytes
 
 LISTED = r"""^\[\s*(|['"].*['"]|-?\d+(\s*,\s*-?\d+)*)\s*\]$"""  # how Python and JSON write a list of ids
 TIME_SET = r"^<(?:[\[(].*[\])]|empty)>$"
@@ -61,8 +61,7 @@ def look_like_lists(ids: pa.Array, other_ids: pa.Array) -> np.ndarray | None:
     """
     if not is_text(ids):
         return None
-    offsets, data = buffers(ids)
-    spelt = data[offsets[0] : offsets[-1]].tobytes()
+    spelt = used_bytes(ids).tobytes()
     if not any(mark.encode() in spelt for mark in _MARKS):
         return None
     distinct = pc.unique(ids)

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tide.events.values.arrays import as_text, buffers, cast_all, is_text, matches, null_if_empty, trimmed
+from tide.events.values.arrays import as_text, buffers, cast_all, is_text, matches, null_if_empty, trimmed, used_bytes
 
 TEXT = pa.large_string()
 FLOATED = r"^(0|-?[1-9]\d{0,14})\.0$"  # how pandas writes a column of integers that has gaps
@@ -34,7 +34,7 @@ def parse_ids(column: pa.Array, typed: bool, floated: bool = False) -> tuple[pa.
     text = trimmed(column)
     if floated and matches(text.drop_null(), FLOATED).all():
         text = pc.utf8_slice_codeunits(text, 0, -2)
-    rounded = (buffers(text)[1] == ord("+")).any()
+    rounded = (used_bytes(text) == ord("+")).any()
     return text, matches(text, r"^\d[.,]\d+E\+[12]\d$") if rounded else None
 
 
@@ -62,8 +62,8 @@ def placeholders(ids: pa.Array) -> list[str]:
     """Those of the ids that programs write for a missing value, such as `NA`."""
     if not is_text(ids):
         return []
-    short = np.diff(buffers(ids)[0]) <= max(map(len, _PLACEHOLDERS))
-    some = ids.filter(short) if short.any() else ids[:0]
+    short = np.flatnonzero(np.diff(buffers(ids)[0]) <= max(map(len, _PLACEHOLDERS)))
+    some = ids.take(short)
     return pc.unique(some.filter(pc.is_in(some, pa.array(_PLACEHOLDERS, ids.type)))).to_pylist()
 
 
