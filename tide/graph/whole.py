@@ -42,6 +42,8 @@ def expected_edges(view: View) -> pa.Table:
 
 def sample_edges(view: View, index: int) -> pa.Table:
     """The edges of one sample: `src, dst, time`, and any `weight` and `kind`."""
+    if isinstance(view.model, Decay) and not view.sampling.sampled:  # the one graph of an unsampled decay
+        return expected_edges(view).drop_columns("chance")
     table = edge_table(view)
     octets = pc.binary_slice(table["mask"], index // 8, index // 8 + 1).cast(pa.binary(1)).combine_chunks()
     held = np.frombuffer(octets.buffers()[1] or b"", np.uint8, len(table)) >> index % 8 & 1

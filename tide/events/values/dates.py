@@ -1,4 +1,8 @@
-"""Instants from dates, typed or written out."""
+"""Instants from dates, typed or written out.
+
+Arrow reads ISO dates and pandas reads those of a given pattern. The other usual forms have regular expressions here,
+since Arrow needs a pattern, and pandas cannot guess one for many of them and is slower without.
+"""
 
 from __future__ import annotations
 
