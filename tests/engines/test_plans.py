@@ -52,7 +52,7 @@ def test_what_needs_a_whole_sample_runs_by_set_or_is_refused_before_it_starts(mo
     assert_same_analyses(events.graph(every=1), on_cluster(events).graph(every=1, plan="block"), names)
     graph = on_cluster(events, memory=1000).graph(every=1)
     monkeypatch.delattr(type(graph.logs), "keep")
-    with pytest.raises(tide.InputError, match=r"^core cannot be split into blocks.*--plan set"):
+    with pytest.raises(tide.InputError, match=r"^core cannot be split into blocks.*plan='set'"):
         tide.analyze(graph, names)
 
 

@@ -48,7 +48,7 @@ def test_the_input_itself_goes_to_disk(monkeypatch, tmp_path):
 @pytest.mark.parametrize("limit", [1e3, 3e4])
 def test_a_job_that_cannot_fit_is_pointed_to_spark(monkeypatch, limit):
     monkeypatch.setattr(spilling, "memory_limit", lambda: limit)
-    with pytest.raises(tide.InputError, match="--master"):
+    with pytest.raises(tide.InputError, match="spark="):
         tide.pagerank(tide.read(random_events(vertices=400)).graph(every=1))
 
 

@@ -89,7 +89,7 @@ def test_lengths_in_every_form():
 
 @pytest.mark.parametrize("every", ["1m", "0d", "-1h", "d", "1.5mo", 0.5, None, True, "9999999999w", timedelta(0)])
 def test_what_is_no_batch_length_is_refused(every):
-    with pytest.raises(tide.InputError, match="--every"):
+    with pytest.raises(tide.InputError, match="every="):
         Clock.of(every)
 
 

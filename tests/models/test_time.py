@@ -120,7 +120,7 @@ def test_a_range_includes_both_its_ends():
 
 @pytest.mark.parametrize(
     ("options", "cause"),
-    [({"start": 9, "end": 3}, "is after"), ({"start": 11, "end": 14}, "No batch"), ({"end": "noon"}, "--to")],
+    [({"start": 9, "end": 3}, "is after"), ({"start": 11, "end": 14}, "No batch"), ({"end": "noon"}, "end=")],
 )
 def test_a_range_with_no_times_is_refused(options, cause):
     with pytest.raises(tide.InputError, match=cause):

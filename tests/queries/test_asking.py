@@ -64,17 +64,17 @@ def test_vertices_may_come_in_a_table_or_a_column(graph, make):
 @pytest.mark.parametrize(
     ("ask", "message"),
     [
-        (lambda graph: tide.neighbors(graph, "a", 0), "--hops must be"),
-        (lambda graph: tide.neighbors(graph, "a", direction="up"), "--direction must be"),
+        (lambda graph: tide.neighbors(graph, "a", 0), "hops= must be"),
+        (lambda graph: tide.neighbors(graph, "a", direction="up"), "direction= must be"),
         (lambda graph: tide.neighbors(graph, "a", kinds="rt"), "No event has the kind 'rt'. The kinds are 'RT'"),
         (lambda graph: tide.neighbors(graph, pd.DataFrame({"x": [1], "y": [2]})), "needs a column named vertex"),
         (lambda graph: tide.path(graph, "a"), "needs a source and a target"),
         (lambda graph: tide.path(graph, ["a"] * 2, ["b"] * 3), "of one length, not 2 and 3"),
         (lambda graph: tide.path(tide.degree(graph), "a", "b"), "path takes a graph"),
-        (lambda graph: tide.feed(graph, "a", 1.5), "--top must be"),
+        (lambda graph: tide.feed(graph, "a", 1.5), "top= must be"),
         (lambda graph: tide.feed(graph, "a", follows="friend"), "No event has the kind 'friend'"),
         (lambda graph: tide.explain(graph, "a"), "explain takes scores"),
-        (lambda graph: tide.degree(graph).explain("a", by="sender"), "--by must be"),
+        (lambda graph: tide.degree(graph).explain("a", by="sender"), "by= must be"),
         (lambda graph: replace(tide.degree(graph), algorithm=Components()).explain("a"), "not components"),
     ],
 )

@@ -92,7 +92,7 @@ def test_an_event_with_one_end_is_shown_and_long_ids_keep_their_digits():
 
 @pytest.mark.parametrize("cursor", ["", "soon", 5, "0" * 31])
 def test_a_cursor_that_no_page_gave_is_refused(cursor):
-    with pytest.raises(tide.InputError, match="--cursor must be"):
+    with pytest.raises(tide.InputError, match="cursor= must be"):
         tide.feed(read([(0, 1, 0, "x", 1.0, "add")]).graph(every=1), 0, cursor=cursor)
 
 

@@ -109,7 +109,7 @@ def job_in(folder, **more):
 def assert_refused_and_then_read(folder, url, cause, read, unread):
     """The run is refused and changes nothing. With the flag it reads just `unread`, and later runs need no flag."""
     before = contents(folder)
-    with pytest.raises(tide.InputError, match=f"{cause}.*--skip-lost-offsets"):
+    with pytest.raises(tide.InputError, match=f"{cause}.*skip_lost_offsets=True"):
         job_in(folder).run(url)
     assert contents(folder) == before
     assert job_in(folder, skip_lost_offsets=True).run(url).record["rows"] == len(unread)

@@ -54,7 +54,7 @@ def test_a_backfill_needs_the_input_as_far_back_as_a_sample_reaches(tmp_path, mo
     needed = len(until(10)) - len(until(7 if model is tide.Window else 3))  # for the first time, which is 11
     with pytest.raises(tide.InputError, match=f"built on {needed} events that this input lacks") as refusal:
         job.run(as_read(since(10)))
-    start = str(refusal.value).partition("--from ")[2].partition(". ")[0]
+    start = str(refusal.value).partition("start=")[2].partition(". ")[0].strip("'")
     assert replace(job, start=start).run(as_read(since(10))).record["times_published"] >= 10
     pd.testing.assert_frame_equal(table(job.out), before)
     assert measure(job.out, "events") == counts
@@ -63,7 +63,7 @@ def test_a_backfill_needs_the_input_as_far_back_as_a_sample_reaches(tmp_path, mo
 def test_a_gap_in_the_input_is_refused_unless_replacing_is_asked_for(tmp_path):
     job, holed = job_in(tmp_path), EVENTS[EVENTS["time"] != 12]
     job.run(EVENTS)
-    refused(replace(job, start=14, end=15), holed, "the batch that ends at 13.*--replace-history")
+    refused(replace(job, start=14, end=15), holed, "the batch that ends at 13.*replace_history=True")
     replace(job, replace_history=True).run(holed)
     job_in(tmp_path / "once").run(holed)
     pd.testing.assert_frame_equal(table(job.out), table(tmp_path / "once/out"))
@@ -119,7 +119,7 @@ def test_the_page_bears_the_name_of_the_input_that_it_shows(tmp_path):
 def test_an_older_export_of_the_same_stream_is_refused(tmp_path):
     job = job_in(tmp_path)
     job.run(EVENTS)
-    refused(job, until(20), "To leave the later times as they are, give --to 20")
+    refused(job, until(20), "To leave the later times as they are, give end=20")
     replace(job, end=20).run(until(20))
     assert max(measure(job.out, "events")) == 30
 

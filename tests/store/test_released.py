@@ -249,7 +249,7 @@ def test_katz_is_rescaled_once_and_never_in_part_wherever_the_run_is_killed(copy
 @copies(["local/default"])
 def test_a_backfill_waits_for_an_old_run_that_is_yet_to_be_published(copy):
     deliver(copy.out / "_staging/0a1b2c3d-00000003-0123456789ab", "plan.json", copy.case.parts[0])
-    with pytest.raises(tide.InputError, match="with its --state once"):
+    with pytest.raises(tide.InputError, match="with its state='once'"):
         copy.job(state=None).run(pd.concat(copy.case.parts))
     assert scale_of(copy.out) == {False}
 
@@ -286,7 +286,7 @@ def test_landing_files_that_have_moved_do_not_count_again(copy):
     try:
         copy.job().run(landing)
     except tide.InputError as refusal:
-        assert "--mark-read" in str(refusal) and contents(copy.folder) == before
+        assert "mark_read=" in str(refusal) and contents(copy.folder) == before
         copy.job(mark_read=old).run(landing)
     assert_carried_on(copy)
 

@@ -94,7 +94,7 @@ def test_a_file_that_grows_is_refused_unless_it_is_to_count_once(tmp_path):
     job.run(deliver(tmp_path, path.name, FINE[:400]))
     deliver(tmp_path, path.name, FINE)
     before = contents(tmp_path)
-    with pytest.raises(tide.InputError, match="--repeats once"):
+    with pytest.raises(tide.InputError, match="repeats='once'"):
         job.run(path)
     assert contents(tmp_path) == before
     job.run(path, repeats="once")

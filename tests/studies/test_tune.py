@@ -138,9 +138,9 @@ def test_calendar_windows_agree_with_the_graphs():
     [
         ({"every": 6}, "3 complete batches"),
         ({"end": 2}, "3 complete batches"),
-        ({"top": 0}, "--top"),
-        ({"test": 1}, "--test"),
-        ({"direction": "up"}, "--direction"),
+        ({"top": 0}, "top="),
+        ({"test": 1}, "test="),
+        ({"direction": "up"}, "direction="),
         ({"models": [0.8]}, "tide.Decay"),
         ({"models": tide.Window("1d")}, "unit"),
     ],

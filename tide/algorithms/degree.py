@@ -7,6 +7,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import ClassVar
 
+import numpy as np
+
 from tide.analysis.algorithm import (
     NON_NEGATIVE,
     UNBOUNDED,
@@ -76,7 +78,7 @@ class Degree(LaneAlgorithm, FrameAlgorithm, PartitionedAlgorithm, Explainable):
         elif self.direction == "both":
             values = bulk.in_degree() + bulk.out_degree()
         elif self.direction == "net":
-            values = bulk.in_degree() - bulk.out_degree()
+            values = bulk.combined(np.subtract, bulk.in_degree(), bulk.out_degree())
         else:
             values = bulk.in_degree() if self.direction == "in" else bulk.out_degree()
         signed = self.direction == "net" or (bulk.weighted and bulk.aggregate.traits.negative)

@@ -85,12 +85,14 @@ class Katz(LaneAlgorithm, Explainable):
             scores, measures = self._scores(bulk, self.alpha or _default_alpha(lane_spectrum(bulk)), warm)
             return Outcome(scores, measures, unit=unit, warm=scores)
         guide = self._guide(bulk.aggregate)
-        steps = iterate(bulk, _TwoSteps(first_step=self.alpha or 1.0), guide.guess, lane_values=guide.alpha)
-        steps.settle(2)
-        guessed = steps.state
-        scores, measures = self._scores(bulk, guide.alpha, guessed + (0 if warm is None else warm))
-        beyond = scores - guessed
-        return Outcome(scores, measures, unit=unit, adjusted=beyond + guide.expected, warm=beyond)
+        two_steps = iterate(bulk, _TwoSteps(first_step=self.alpha or 1.0), guide.guess, lane_values=guide.alpha)
+        two_steps.settle(2)
+        guessed = two_steps.state
+        start = two_steps.copy_of_state() if warm is None else bulk.combined(np.add, guessed, warm)
+        del two_steps, warm  # whose memory serves the next iteration
+        scores, measures = self._scores(bulk, guide.alpha, start)
+        beyond = bulk.combined(np.subtract, scores, guessed)
+        return Outcome(scores, measures, unit=unit, adjusted=bulk.combined(np.add, beyond, guide.expected), warm=beyond)
 
     def terms(self) -> Terms:
         return Terms("in", self.weight, expected=True, passed=_LastStep(**vars(self)), least_passed=self.alpha or 1.0)

@@ -18,9 +18,6 @@ class VertexValues(Protocol):
     def __add__(self, other: Any, /) -> Any:
         """Add other such values, or a number."""
 
-    def __sub__(self, other: Any, /) -> Any:
-        """Subtract other such values."""
-
     def __mul__(self, by_lane: np.ndarray, /) -> Any:
         """Multiply each lane by its own factor."""
 
@@ -85,6 +82,9 @@ class Lanes(Protocol[Values]):
 
     def loop_degree(self) -> Values:
         """The weight of each vertex's self-loops."""
+
+    def combined(self, function: np.ufunc, one: Values, other: Values) -> Values:
+        """`function(one, other)` as new values in the number type of the first. The other may have one column."""
 
     def transformed(self, values: Values, function: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> Values:
         """Apply `function(rows, present)` to the values where they are. `present` has each row's mask of lanes."""

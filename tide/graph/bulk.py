@@ -118,6 +118,9 @@ class BulkSet:
         layout.drop_parallel(self.indptr, self.src, self.mask, np.zeros(len(self), np.uint16), mask)
         return replace(self, mask=mask, weight=None)
 
+    def combined(self, function: np.ufunc, one: np.ndarray, other: np.ndarray) -> np.ndarray:
+        return combined(function, one, other)
+
     def transformed(self, values: np.ndarray, function: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> np.ndarray:
         """`function(values, present)`."""
         return function(values, self.present)
@@ -160,3 +163,8 @@ def count_lanes(masks: np.ndarray) -> np.ndarray:
     counts = np.zeros(LANES, np.int64)
     ranks.count_bits(np.ascontiguousarray(masks, np.uint16), counts)
     return counts
+
+
+def combined(function: np.ufunc, one: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """`Lanes.combined` of arrays, in memory from the pool."""
+    return function(one, other.astype(one.dtype, copy=False), out=rows(len(one), one.dtype))

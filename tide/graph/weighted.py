@@ -90,6 +90,9 @@ class WeightedGraph:
             )
         return self._by_vertex(loops)
 
+    def combined(self, function: np.ufunc, one: np.ndarray, other: np.ndarray) -> np.ndarray:
+        return function(one, other)
+
     def transformed(self, values: np.ndarray, function: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> np.ndarray:
         return function(np.repeat(values, LANES, axis=1), self.present)[:, :1]
 

@@ -8,6 +8,7 @@ from dataclasses import replace
 from threading import Event
 from typing import Any
 
+from tide.api.events import Events
 from tide.errors import InputError, TideError
 from tide.job.empty_state import EmptyState
 from tide.job.flow import run_flow
@@ -41,6 +42,12 @@ class Job(JobOptions):
         """
         self.check(source, batch_id, reading)
         source = self.source(source, spark, reading)
+        if self.every is None and self.state is None and not self.ranged and source.kind in ("files", "memory"):
+            events = Events(source.read(source.given), source.attributes())
+            source = source if source.kind == "files" else replace(source, given=events)  # a pipe is read once
+            models: Any = self.models if isinstance(self.models, list | tuple) else [self.models]
+            job = replace(self, every=events.batch_length(models or [None]) or events.clock(None))
+            return run_flow(EmptyState(job, job.samplings(source), source))
         samplings = self.samplings(source)
         if self.state is None:
             return run_flow(EmptyState(self, samplings, source))

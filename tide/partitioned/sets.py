@@ -12,6 +12,7 @@ import numpy as np
 
 from tide.engines import Parts
 from tide.graph.aggregate import Direction
+from tide.graph.bulk import combined
 from tide.graph.log import Log
 from tide.kernels.blocks import expand
 from tide.kernels.lanes import rows
@@ -33,10 +34,7 @@ class PartitionedValues:
     def __add__(self, other: PartitionedValues | float) -> PartitionedValues:
         if not isinstance(other, PartitionedValues):
             return self.map(lambda own, _: own + other)
-        return self._with(other, np.add)
-
-    def __sub__(self, other: PartitionedValues) -> PartitionedValues:
-        return self._with(other, np.subtract)
+        return self.paired(other, np.add)
 
     def __mul__(self, by_lane: np.ndarray) -> PartitionedValues:
         return self.map(lambda own, place: own * by_lane[place])
@@ -44,7 +42,9 @@ class PartitionedValues:
     def __truediv__(self, by_lane: np.ndarray) -> PartitionedValues:
         return self.map(lambda own, place: own / by_lane[place])
 
-    def _with(self, other: PartitionedValues, function: np.ufunc) -> PartitionedValues:
+    def paired(
+        self, other: PartitionedValues, function: Callable[[np.ndarray, np.ndarray], np.ndarray]
+    ) -> PartitionedValues:
         return PartitionedValues(self.parts.beside(other.parts).map_parts(lambda _, two: [list(map(function, *two))]))
 
 
@@ -136,6 +136,9 @@ class PartitionedSets:
 
     def loop_degree(self) -> PartitionedValues:
         return self._summed("loop_degree")
+
+    def combined(self, function: np.ufunc, one: PartitionedValues, other: PartitionedValues) -> PartitionedValues:
+        return one.paired(other, partial(combined, function))
 
     def transformed(
         self, values: PartitionedValues, function: Callable[[np.ndarray, np.ndarray], np.ndarray]

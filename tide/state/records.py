@@ -28,7 +28,7 @@ _MANIFEST = (
 _TRAITS = ("integer_ids", "directed", "weighted", "kinded", "negative", "time_unit", "timezone")
 _LAYOUT = (
     *("columns", "optional", "clock", "dated", "time_format", "time_unit", "decimal", "floated", "listed"),
-    *("undirected", "bipartite", "delimiter", "width", "header"),
+    *("undirected", "bipartite", "delimiter", "width", "header", "time_set", "first_year", "split", "direction"),
 )
 
 
