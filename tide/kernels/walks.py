@@ -18,7 +18,7 @@ VERTEX, HOP, MASK = range(3)  # the columns of a trail
 COST, NEXT, HELD = range(3)  # the columns of `best`
 _PLACE, _SEEN = range(2)  # the columns of `marks`
 _ONE_HOP = 1 << 41  # more than the doubts along any path add up to
-_plain = partial(kernel, _nrt=False)  # these allocate nothing, and counting references would double the compiling
+plain_kernel = partial(kernel, _nrt=False)  # for those that allocate nothing: counting references doubles the compiling
 
 
 @inline
@@ -41,7 +41,7 @@ def _start(side: int, vertex: int, lanes: np.ndarray, marks: np.ndarray, trail: 
         trail[side, 0, MASK + w] = marks[vertex, _SEEN + side * len(lanes) + w] = lanes[w]
 
 
-@_plain
+@plain_kernel
 def _meet(links: tuple, side: int, go: np.ndarray, marks: np.ndarray, trail: np.ndarray, spans: np.ndarray) -> None:
     """Take out of `go` the lanes in which one more step comes to a vertex that the other side has seen.
 
@@ -63,7 +63,7 @@ def _meet(links: tuple, side: int, go: np.ndarray, marks: np.ndarray, trail: np.
             go[w] &= ~met
 
 
-@_plain
+@plain_kernel
 def _step(
     links: tuple, side: int, go: np.ndarray, top: int, marks: np.ndarray, trail: np.ndarray, spans: np.ndarray
 ) -> bool:
@@ -93,7 +93,7 @@ def _step(
     return True
 
 
-@_plain
+@plain_kernel
 def _wait(side: int, go: np.ndarray, alive: np.ndarray, trail: np.ndarray, spans: np.ndarray) -> int:
     """Leave a frontier just the lanes `go`, and copy its other live lanes to after it. Gives where those end."""
     top = spans[side, 1]
@@ -107,7 +107,7 @@ def _wait(side: int, go: np.ndarray, alive: np.ndarray, trail: np.ndarray, spans
     return top
 
 
-@_plain
+@plain_kernel
 def _tally(
     indptr: np.ndarray, side: int, go: np.ndarray, work: np.ndarray, trail: np.ndarray, spans: np.ndarray
 ) -> None:
@@ -131,7 +131,7 @@ def _clear(marks: np.ndarray, trail: np.ndarray, spans: np.ndarray, sides: int) 
                 marks[trail[side, row, VERTEX], column] = 0
 
 
-@_plain
+@plain_kernel
 def near(links: tuple, starts: np.ndarray, hops: int, lanes: np.ndarray, space: tuple, found: np.ndarray) -> int:
     """List those within `hops` of the one or two starts in some sample, and count them.
 
@@ -160,7 +160,7 @@ def near(links: tuple, starts: np.ndarray, hops: int, lanes: np.ndarray, space: 
     return count
 
 
-@_plain
+@plain_kernel
 def search(
     links: tuple, source: int, target: int, lanes: np.ndarray, space: tuple, scratch: tuple, found: np.ndarray
 ) -> int:
@@ -213,7 +213,7 @@ def search(
     return count
 
 
-@_plain
+@plain_kernel
 def likeliest(links: tuple, lane: int, space: tuple, costs: tuple, best: np.ndarray, way: np.ndarray) -> int:
     """After a `search`, fill `way` with the best shortest path in one lane, and count the samples that hold all of it.
 
