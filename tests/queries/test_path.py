@@ -22,7 +22,7 @@ def check(graph, pairs, **options):
         return math.prod(sum(sample.has_edge(*edge) for sample in samples) for edge in pairwise(way))
 
     for source, target in pairs:
-        rows = [row[2:] for row in found if row[:2] == (source, target)]
+        rows = [row[2:6] for row in found if row[:2] == (source, target)]
         distances = [each[source].get(target) for each in lengths]
         counts, places = Counter(distances), {distance: samples[distances.index(distance)] for distance in distances}
         if nx.has_path(aggregate, source, target):
@@ -56,4 +56,7 @@ def test_long_paths_in_a_sparse_graph_from_a_trail_that_must_grow(monkeypatch):
 def test_the_aggregate_graph_may_have_a_path_that_no_sample_has():
     chain = {"src": range(12), "dst": range(1, 13), "time": [0] * 12}
     graph = tide.read(pd.DataFrame(chain)).graph(tide.Decay(0.25), every=1, at=2)
-    assert records(tide.path(graph, 0, 12)) == [(0, 12, 12, 0, list(range(13)), 0), (0, 12, None, 1, None, None)]
+    assert records(tide.path(graph, 0, 12)) == [
+        (0, 12, 12, 0, list(range(13)), 0, False),
+        (0, 12, None, 1, None, None, None),
+    ]

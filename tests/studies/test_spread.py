@@ -116,8 +116,46 @@ def test_an_empty_graph_gives_no_rows():
         ({"probability": math.nan}, "probability"),
         ({"direction": "up"}, "direction"),
         ({"start": "noon"}, "start"),
+        ({"max_wait": "1d"}, "max_wait"),
     ],
 )
 def test_bad_options_are_refused(options, cause):
     with pytest.raises(tide.InputError, match=cause):
         tide.spread(snapshot([("a", "b", 0)]), **{"sources": "a"} | options)
+
+
+def heard(events, source, wait, same_time):
+    """Every (vertex, time) at which something arrives, by trying each event until none adds one."""
+    found, before = set(), None
+    while found != before:
+        before = set(found)
+        for a, b, time in events:
+            if a == source or any(v == a and (not same_time) <= time - since <= wait for v, since in before):
+                found |= {(b, time)} if a != b else set()
+    return found
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_with_a_limit_on_waiting_each_arrival_starts_the_wait_again(seed):
+    same_time, sign, wait = bool(seed & 1), -1 if seed & 2 else 1, 1 + seed // 4
+    frame = pd.DataFrame(
+        np.random.default_rng(seed).integers(0, [25, 25, 16], (200, 3)), columns=["src", "dst", "time"]
+    )
+    graph, source = tide.read(frame).graph(tide.Decay(0.93), every=1, samples=16), int(frame["src"][0])
+    edges = [
+        (*(e.src, e.dst)[::sign], sign * e.time, int.from_bytes(e.mask, "little")) for e in graph.edges.itertuples()
+    ]
+    samples = [heard([e[:3] for e in edges if e[3] >> i & 1], source, wait, same_time) for i in range(16)]
+    options = {"same_time": same_time, "direction": "forward" if sign == 1 else "backward"}
+    table = tide.spread(graph, source, max_wait=wait, **options).to_pandas().set_index("vertex").drop(source)
+    for vertex, row in table.iterrows():
+        times = [[time for v, time in sample if v == vertex] for sample in samples]
+        assert row["mean"] == sum(map(bool, times)) / 16
+        assert not row["mean"] or row["arrival"] == sign * min(min(some) for some in times if some)
+    assert table["mean"].sum() < tide.spread(graph, source, **options).to_pandas()["mean"].sum() - 1
+
+
+def test_equal_chances_rank_by_arrival_and_then_by_id():
+    graph = snapshot([("z", "y", 1), ("z", "x", 1), ("y", "m", 2), ("m", "a", 3), ("b", "z", 0)])
+    assert tide.spread(graph, "z").to_pandas()["vertex"].tolist() == ["z", "x", "y", "m", "a", "b"]
+    assert tide.spread(graph, "a", direction="backward").top(4)["vertex"].tolist() == ["a", "m", "y", "z"]

@@ -19,14 +19,15 @@ from tide.api.scores import Scores, run_one
 from tide.engines.threads import in_threads
 from tide.graph.aggregate import Aggregate
 from tide.graph.bulk import BulkSet
-from tide.graph.pieces import Piece, stable_order
+from tide.graph.ordering import in_time_order
 from tide.graph.sampling import Held
 from tide.graph.views import View
 from tide.kernels import sampling as draws
 from tide.kernels.hashing import scramble
 from tide.kernels.lanes import unpack
 from tide.kernels.spread import cascade
-from tide.models.clock import EARLIEST
+from tide.models.clock import EARLIEST, LATEST, Clock
+from tide.models.durations import LengthLike, duration
 
 _FORWARD, _BACKWARD = ("forward", "forwards", "out"), ("backward", "backwards", "in")
 _ALL_LANES = 0xFFFF
@@ -41,6 +42,7 @@ def spread(
     probability: float = 1.0,
     stop: Any = (),
     start: Any = None,
+    max_wait: LengthLike | None = None,
 ) -> Scores:
     """Each vertex's probability of being reached from `sources` by events that follow one another in time.
 
@@ -48,7 +50,8 @@ def spread(
     vertex is reached in any cascade, and is null for the sources. Going `backward` finds who could have reached the
     sources, and `arrival` is then the latest time to set out. A vertex in `stop` is reached but passes nothing on.
     Only events from `start` on are followed, and each transmits with `probability`, whatever its weight. There is a
-    cascade for each of the graph's `samples=`, under a window or the snapshot too.
+    cascade for each of the graph's `samples=`, under a window or the snapshot too. With `max_wait`, a vertex other
+    than a source passes on only for so long after each time that it is reached. Equal chances rank by arrival.
 
     >>> import tide
     >>> events = tide.read({"src": ["a", "b", "c"], "dst": ["b", "c", "d"], "time": [1, 3, 2]})
@@ -59,7 +62,8 @@ def spread(
     2      c   1.0      3.0
     3      d   0.0      NaN
     """
-    return run_one(graph, Spread(as_sources(sources), direction, same_time, probability, as_sources(stop), start))
+    options = direction, same_time, probability, as_sources(stop), start, "" if max_wait is None else max_wait
+    return run_one(graph, Spread(as_sources(sources), *options))
 
 
 @dataclass(frozen=True)
@@ -72,6 +76,7 @@ class Spread(FrameAlgorithm):
     probability: float = 1.0
     stop: tuple[Any, ...] = ()
     start: Any = ""
+    max_wait: LengthLike = ""
 
     def bind(self, view: View) -> Algorithm:
         bound = replace(self, sources=as_sources(self.sources), stop=as_sources(self.stop))
@@ -79,11 +84,12 @@ class Spread(FrameAlgorithm):
         require(isinstance(self.probability, Real) and 0 <= self.probability <= 1, self, "probability", "from 0 to 1")
         if self.start not in (None, ""):
             view.clock.parse(self.start, "spread.start")
+        self._longest_wait(view.clock)
         check_sources(self, bound.sources, view)
         return bound
 
     def run_frame(self, aggregate: Aggregate) -> Iterator[TimeEstimates]:
-        held, clock, size = _in_time_order(aggregate), aggregate.sampling.clock, len(aggregate)
+        held, clock, size = in_time_order(aggregate), aggregate.sampling.clock, len(aggregate)
         src, dst = (aggregate.numbers[getattr(held.piece, end)[held.rows]] for end in ("src", "dst"))
         seeds, stops = (np.isin(np.arange(size + 1), aggregate.find(ids)) for ids in (self.sources, self.stop))
         seeds[size] = stops[size] = False
@@ -103,13 +109,20 @@ class Spread(FrameAlgorithm):
         roots = _Arcs.of(held.where(np.concatenate(ends)), own, own)
         present = None if aggregate.sampling.sampled else BulkSet.of(aggregate).present
         for lane, time in enumerate(aggregate.times):
-            estimates, count = self._cascades(aggregate, arcs, roots, lane)
+            estimates, count, first = self._cascades(aggregate, arcs, roots, lane)
             wanted = None if present is None else present & (1 << lane) != 0
-            yield TimeEstimates(estimates, [Measure.estimated(time, "spread.reached", count)], wanted)
+            measures = [Measure.estimated(time, "spread.reached", count)]
+            yield TimeEstimates(estimates, measures, wanted, precedence=np.where(seeds[:size], -1, first))
 
-    def _cascades(self, aggregate: Aggregate, arcs: _Arcs, roots: _Arcs, lane: int) -> tuple[Estimates, Estimates]:
-        """At one of the frame's times: each vertex's chance and arrival, and how many are reached."""
+    def _longest_wait(self, clock: Clock) -> int | None:
+        return None if self.max_wait in (None, "") else duration(self.max_wait, clock, "spread.max_wait")
+
+    def _cascades(
+        self, aggregate: Aggregate, arcs: _Arcs, roots: _Arcs, lane: int
+    ) -> tuple[Estimates, Estimates, np.ndarray]:
+        """At one time: each vertex's chance and arrival, how many are reached, and numbers that sort as arrivals do."""
         sampling, size = aggregate.sampling, len(aggregate)
+        max_wait, rising = self._longest_wait(sampling.clock), -arcs.time if self.direction in _BACKWARD else arcs.time
         salts = draws.salts(sampling.seed, sampling.sets if sampling.sampled else sampling.asked_sets)
         chance = np.full(len(arcs.key) * (self.probability < 1), round(self.probability * draws.CERTAIN), np.uint32)
 
@@ -124,7 +137,8 @@ class Spread(FrameAlgorithm):
             mask = holding(arcs, salts[index])
             if self.probability < 1:  # another salt, so that whether an event transmits says nothing of its presence
                 mask &= draws.draw_masks(arcs.key, chance, scramble(~salts)[index])
-            cascade(arcs.tail, arcs.head, arcs.time, mask, bool(self.same_time), reached, first)
+            heard = None if max_wait is None else np.where(unpack(reached), LATEST, np.iinfo(np.int64).min)
+            cascade(arcs.tail, arcs.head, rising, mask, bool(self.same_time), reached, first, heard, max_wait or 0)
             return reached, first
 
         if not sampling.sampled and self.probability == 1:
@@ -140,7 +154,7 @@ class Spread(FrameAlgorithm):
             chances, count = each.estimates(1.0, SHARES), total.estimates(0.0, (0.0, size))
         never = first == len(arcs.time)
         times = arcs.time.take(first, mode="clip") if len(arcs.time) else first
-        return replace(chances, columns={"arrival": pa.array(times, sampling.clock.type, mask=never)}), count
+        return replace(chances, columns={"arrival": pa.array(times, sampling.clock.type, mask=never)}), count, first
 
 
 @dataclass(frozen=True, eq=False)
@@ -156,15 +170,3 @@ class _Arcs:
     @classmethod
     def of(cls, held: Held, tail: np.ndarray, head: np.ndarray) -> _Arcs:
         return cls(tail, head, held.piece.time[held.rows], held.piece.key[held.rows], held.levels)
-
-
-def _in_time_order(aggregate: Aggregate) -> Held:
-    """All the events that some lane holds, with just their ends, times and keys."""
-    if len(aggregate.held) == 1:
-        return aggregate.held[0]
-    piece, levels = Piece.empty(), np.empty(0, np.uint32)
-    if shares := aggregate.held:
-        columns = ([held.piece.column(name, held.rows) for held in shares] for name in ("src", "dst", "time", "key"))
-        piece, levels = Piece(*map(np.concatenate, columns)), np.concatenate([held.levels for held in shares])
-    order = stable_order(piece.time)
-    return Held(piece.take(order), np.arange(len(piece)), levels[order])

@@ -116,6 +116,11 @@ class Index:
         return self.vertices.ids.cast(pa.int64() if self.traits.integer_ids else TEXT)
 
     @cached_property
+    def times(self) -> np.ndarray:
+        """Each event's time."""
+        return self.piece.time[self.rows]
+
+    @cached_property
     def order(self) -> np.ndarray:
         """Numbers that sort as the codes' ids do."""
         return id_order(self.vertices, self.traits.integer_ids)
