@@ -62,3 +62,27 @@ def test_only_the_seed_changes_a_seeded_result(algorithm):
     history = algorithm(events.history(tide.Window(5), every=1)).to_pandas()
     alone = algorithm(shuffled.graph(tide.Window(5), every=1, at=7)).to_pandas()
     assert history[history.pop("time") == 7].reset_index(drop=True).equals(alone)
+
+
+def test_under_an_exact_model_seeds_are_different_runs_and_confidence_shows_it():
+    ring = graph_of(nx.cycle_graph(60).edges, tide.Snapshot())  # which may be cut anywhere
+    tables = [tide.communities(ring, seed=seed).to_pandas() for seed in range(5)]
+    assert len({frozenset(table.groupby("label")["vertex"].agg(frozenset)) for table in tables}) == 5
+    assert all(table["mean"].mean() < 0.9 and (table["low"] < table["high"]).all() for table in tables)
+    cliques = graph_of(nx.ring_of_cliques(4, 6).edges, tide.Snapshot())
+    assert (tide.communities(cliques).to_pandas()["mean"] == 1).all()
+
+
+def test_intervals_cover_what_many_more_samples_give():
+    events = tide.read(random_events(events=1500, vertices=300))
+    many = tide.communities(events.graph(every=1, samples=1024, seed=99)).to_pandas().set_index("vertex")["mean"]
+    covered, counts = [], []
+    for seed in range(8):
+        scores = tide.communities(events.graph(every=1, seed=seed))
+        table = scores.to_pandas().set_index("vertex")
+        covered += many.reindex(table.index, fill_value=0).between(table["low"], table["high"]).tolist()
+        counts.append(scores.summary.set_index("measure").loc["communities.consensus"])
+    assert sum(covered) / len(covered) >= 0.93
+    counts = pd.DataFrame(counts)
+    assert counts["mean"].nunique() > 1
+    assert ((counts["low"] <= counts["mean"].mean()) & (counts["mean"].mean() <= counts["high"])).sum() >= 7

@@ -4,8 +4,6 @@ import numpy as np
 
 from tide.kernels.compiling import kernel
 
-_BUSY = 255  # neighbours, beyond which vertices count as equally busy
-
 
 @kernel
 def merge_lane(
@@ -55,39 +53,35 @@ def keep_inside(src: np.ndarray, dst: np.ndarray, mask: np.ndarray, groups: np.n
 
 
 @kernel
-def condense(
-    low: np.ndarray, high: np.ndarray, weight: np.ndarray, size: int, fold: bool
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """Each vertex's new number, busiest first, and the pairs in those. With `fold`, a leaf joins its neighbour."""
-    degree, host = np.zeros(size, np.int32), np.arange(size)
-    for i in range(len(weight)):
-        degree[low[i]] += 1
-        degree[high[i]] += 1
-    for i in range(len(weight) if fold else 0):
-        if degree[high[i]] == 1:
-            host[high[i]] = low[i]
-        elif degree[low[i]] == 1:
-            host[low[i]] = high[i]
-    starts, numbers = np.zeros(_BUSY + 2, np.int64), np.empty(size, np.int64)
-    for v in range(size):
-        starts[_BUSY - min(degree[v], _BUSY) + 1] += host[v] == v
-    for tier in range(_BUSY + 1):
-        starts[tier + 1] += starts[tier]
-    for v in range(size):
-        tier = _BUSY - min(degree[v], _BUSY)
-        numbers[v] = starts[tier]
-        starts[tier] += host[v] == v
-    for v in range(size):
-        host[v] = numbers[host[v]]
-    room, count, loops = len(weight) + size, 0, np.zeros(size)
-    src, dst, amounts = np.empty(room, np.int64), np.empty(room, np.int64), np.empty(room)
-    for i in range(len(weight)):
-        src[count], dst[count], amounts[count] = host[low[i]], host[high[i]], weight[i]
-        if src[count] == dst[count]:
-            loops[src[count]] += weight[i]
-        else:
-            count += 1
-    for v in range(size):
-        src[count], dst[count], amounts[count] = v, v, loops[v]
-        count += loops[v] != 0
-    return host, src[:count], dst[:count], amounts[:count]
+def agreement(
+    consensus: np.ndarray, members: np.ndarray, groups: np.ndarray, present: np.ndarray, out: np.ndarray
+) -> None:
+    """Set `out` to 1 where a vertex's group in a lane and its group in the consensus each overlap the other the most.
+
+    `members` are the vertices sorted by `consensus`. `groups` is `[16, vertices]`, and `out`, which starts as zeros, is
+    `[vertices, 16]`.
+    """
+    size = len(members)
+    lanes, wanted = present[members], consensus[members]
+    here, own = np.empty(size + 1, np.uint32), np.empty(size, np.uint32)
+    overlaps, shared, most = np.zeros(size, np.uint32), np.zeros(size, np.uint32), np.zeros(size, np.uint32)
+    for lane in range(len(groups)):
+        count = start = np.uint64(0)
+        for i in range(size):
+            here[count], most[i] = i, 0
+            count += np.uint64(lanes[i] >> lane & 1)
+        while start < count:
+            stop, largest = start, np.uint32(0)
+            while stop < count and wanted[here[stop]] == wanted[here[start]]:
+                own[stop] = group = groups[lane, members[here[stop]]]
+                overlaps[group] += 1
+                largest = max(largest, overlaps[group])
+                stop += np.uint64(1)
+            for place in range(start, stop):
+                most[own[place]] = max(most[own[place]], overlaps[own[place]])
+                shared[place] = largest * (overlaps[own[place]] == largest)
+            for place in range(start, stop):
+                overlaps[own[place]] = 0
+            start = stop
+        for place in range(count):
+            out[members[here[place]], lane] = shared[place] == most[own[place]]
