@@ -62,7 +62,7 @@ def growth(events: int) -> Iterator[Row]:
     star = pd.DataFrame({"src": 0, "dst": 1 + np.arange(events) // 2, "time": np.arange(events) * MICROS})
     hub = _motifs(star, events)
     assert _measures(hub.result)["motifs.total"] == 4 * comb(events // 2, 2)
-    yield Row("motifs", "Python", f"one hub with {events:,} events", hub, "the row above", many.seconds, 1)
+    yield Row("motifs", "Python", f"one hub with {events:,} events", hub, "the row above", many.seconds)
 
 
 def _fewest_steps(events: list[list[int]], source: int, target: int) -> int | None:

@@ -57,7 +57,7 @@ def test_spark_gives_the_same_shuffle(spark):
 
 def test_every_order_is_as_likely_even_among_equal_rows():
     events = tide.read({"src": [1, 1, 2, 3], "dst": [9] * 4, "time": [0, 0, 1, 2]})
-    times = ({src: time for src, time in rows(events.shuffle(seed=seed), "src", "time")} for seed in range(150))
+    times = (dict(list(rows(events.shuffle(seed=seed), "src", "time"))) for seed in range(150))
     seen = Counter((found[2], found[3]) for found in times)
     ways = {(0, 0): 1, (0, 1): 1, (0, 2): 1, (1, 0): 1, (2, 0): 1, (1, 2): 0.5, (2, 1): 0.5}
     assert chisquare([seen[pair] for pair in ways], [25 * share for share in ways.values()]).pvalue > 0.001

@@ -124,3 +124,11 @@ def test_the_command_shows_the_time_of_each_step(tmp_path):
     assert tide_command(*asked, "--in-time").out.splitlines()[-1] == "2026-01-01 15:00:00+00:00  c -> d"
     assert json.loads(tide_command(*asked, "--max-wait", "2h", "--json").out)[0]["times"][1].startswith("2026-01-01T13")
     assert "No path in time order" in tide_command(*asked, "--max-wait", "1h").out
+
+
+def test_spark_gives_the_times_of_the_steps(spark):
+    times = pd.to_datetime([1, 0, 2, 3], unit="h", utc=True)
+    frame = pd.DataFrame({"src": list("abbc"), "dst": list("bdcd"), "time": times})
+    graph = tide.read(frame, spark=spark).graph(tide.Snapshot(), every="1h")
+    (row,) = tide.path(graph, "a", "d", in_time=True).collect()
+    assert (row.path, [time.timestamp() for time in row.times]) == (list("abcd"), [3600, 7200, 10800])

@@ -1,7 +1,7 @@
 """Following communities through a history, by matching those of each time with those of the time before.
 
-The method is in the manner of Greene, Doyle and Cunningham (2010). Members count by their confidence, so that one who
-has all but faded, or whom the samples disagree about, neither holds a community together nor keeps it alive.
+The method is in the manner of Greene, Doyle and Cunningham (2010). Under sampled decay members count by their
+confidence, so that one who has all but faded neither holds a community together nor keeps it alive.
 """
 
 from __future__ import annotations
@@ -46,7 +46,8 @@ def track(communities: ScoreTables, *, overlap: float = 0.3, min_size: float = 3
     require_options(overlap, min_size, memory)
     table, view = communities.to_arrow(), communities.view
     vertices, labels = (pc.index_in(table[name], pc.unique(table["vertex"])).to_numpy() for name in ("vertex", "label"))
-    times, confidence = table["time"].cast(pa.int64()).to_numpy(), table["mean"].to_numpy()
+    times = table["time"].cast(pa.int64()).to_numpy()
+    confidence = table["mean"].to_numpy() if view.sampling.sampled else np.ones(len(table))
     tracker, ids = _Tracker(overlap, memory), np.zeros(len(table), np.int64)
     found, changes = [], []
     for time in view.moments:
@@ -80,7 +81,7 @@ def require_options(overlap: float, min_size: float, memory: int) -> None:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Tracks:
-    """Communities with ids that last. A `size` is the sum of the members' confidences."""
+    """Communities with ids that last. A `size` counts the members, and under sampled decay each by its confidence."""
 
     member_table: pa.Table
     community_table: pa.Table
