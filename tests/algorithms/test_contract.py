@@ -42,7 +42,7 @@ def assert_matches(found, lane, oracle, missing, tol):
 
 
 def test_no_algorithm_lacks_a_contract():
-    tested_apart = {"expected_degree", "communities", "spread", "refine"}  # none has a value that one lane decides
+    tested_apart = {"expected_degree", "communities", "spread", "motifs", "refine"}  # no one lane decides these
     assert {name.split()[0] for name in NAMES} >= BUILT_IN.keys() - tested_apart
 
 

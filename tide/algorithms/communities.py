@@ -72,6 +72,7 @@ class _Evidence:
 @dataclass(frozen=True)
 class Communities(ConsensusAlgorithm, FrameAlgorithm):
     name = "communities"
+    takes_strengths = True
 
     resolution: float = 1.0
     weight: bool = True

@@ -21,7 +21,7 @@ from tide.api.scores import Scores, run_one
 from tide.engines.spilling import require_memory
 from tide.graph.aggregate import Aggregate
 from tide.graph.bulk import BulkSet
-from tide.graph.expected import expected_log
+from tide.graph.expected import ExpectedEdges
 from tide.graph.ordering import in_time_order
 from tide.graph.pieces import Piece, stable_order
 from tide.graph.vertices import NOBODY
@@ -97,7 +97,8 @@ def _lanes(aggregate: Aggregate) -> Iterator[tuple[_Events, np.ndarray]]:
     """The events of each of the frame's times, and the code in the log of each of their vertices."""
     if isinstance(aggregate.sampling.model, Decay):
         for time in aggregate.times:
-            piece = Piece.join(expected_log(aggregate.log, aggregate.sampling, time, False, 0.5 / CERTAIN).pieces)
+            edges = ExpectedEdges(aggregate.log, aggregate.sampling, time, 0.5 / CERTAIN, weighted=False).edges()
+            piece = Piece.join([replace(some, weight=chances) for some, chances in edges])
             levels = np.rint(piece.column("weight") * CERTAIN).astype(np.int64)
             yield _numbered(aggregate, piece, np.flatnonzero(levels), levels[levels != 0], 1 / CERTAIN)
     else:

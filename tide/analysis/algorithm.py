@@ -92,8 +92,8 @@ class ConsensusAlgorithm(Algorithm):
     """An algorithm whose samples cannot be averaged, and so give `Outcome.evidence` in place of values."""
 
     @abstractmethod
-    def conclude(self, evidence: Sequence[Any]) -> tuple[Estimates, dict[str, float]]:
-        """The estimates of one time, and exact measures, from the evidence of each set."""
+    def conclude(self, evidence: Sequence[Any]) -> tuple[Estimates, dict[str, Estimates]]:
+        """The estimates of one time, and further measures, from the evidence of each set."""
 
 
 class TimeEstimates(NamedTuple):
@@ -102,6 +102,7 @@ class TimeEstimates(NamedTuple):
     estimates: Estimates
     measures: Sequence[Measure] = ()
     listed: np.ndarray | None = None
+    precedence: np.ndarray | None = None  # integers that order vertices of equal score, ahead of their ids
 
 
 class FrameAlgorithm(Algorithm):

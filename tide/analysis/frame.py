@@ -60,7 +60,8 @@ def analyse_frame(
         for algorithm in whole:
             for time, found in zip(aggregate.times, algorithm.run_frame(aggregate), strict=True):
                 listed = None if found.listed is None else found.listed.astype(np.uint16)
-                table = rankings(algorithm, (time,), found.estimates, SortedVertices.of(aggregate), options, listed)
+                vertices = SortedVertices.of(aggregate).first_by(found.precedence)
+                table = rankings(algorithm, (time,), found.estimates, vertices, options, listed)
                 result.add(FrameResult([table], [*found.measures]))
     return result
 

@@ -52,6 +52,13 @@ class SortedVertices:
 
         return aggregate.memo("sorted vertices", compute)
 
+    def first_by(self, precedence: np.ndarray | None) -> SortedVertices:
+        """In the order of an integer for each vertex, if there are any, and only then of the ids."""
+        if precedence is None:
+            return self
+        order = stable_order(precedence[self.numbers])
+        return SortedVertices(self.numbers[order], self.ids.take(order))
+
 
 def integers_first(texts: pa.Array, keys: np.ndarray) -> np.ndarray:
     """From ids that are sorted as text, and their keys: the positions that put them in the order of ties."""

@@ -82,8 +82,8 @@ class Tally:
         """The ranked table, if the algorithm has one, and the measures."""
         algorithm, measures = self.algorithm, list(self.summary())
         if isinstance(algorithm, ConsensusAlgorithm):
-            estimates, exact = algorithm.conclude(_in_order(self.evidence))
-            measures += [Measure.exact(self.time, f"{algorithm.name}.{name}", value) for name, value in exact.items()]
+            estimates, more = algorithm.conclude(_in_order(self.evidence))
+            measures += [Measure.estimated(self.time, f"{algorithm.name}.{name}", one) for name, one in more.items()]
         elif self.known or self.units:
             estimates = self.estimates()
         else:

@@ -18,6 +18,7 @@ from tide.events.values.ids import TEXT
 from tide.graph.attributes import Attributes
 from tide.graph.repeats import require_mode, without_repeats
 from tide.graph.sampling import Sampling
+from tide.graph.shuffle import shuffle_events
 from tide.graph.stream import EventStream
 from tide.graph.timeline import reported_times
 from tide.graph.vertices import id_texts
@@ -82,6 +83,10 @@ class Events(EventStream):
             return table.filter(pc.and_(src, pc.or_(dst, table["dst"].is_null())))
 
         return replace(self, table=replace(self.table, parts=self.table.parts.map(among), latest=None))
+
+    def shuffle(self, what: str = "times", *, seed: int = 0) -> Events:
+        """A null model: the same events, with their `times` or their `targets` dealt out again at random."""
+        return replace(self, table=shuffle_events(self.table, what, seed))
 
     def graph(
         self,

@@ -16,6 +16,7 @@ from tide.algorithms.distance import Distance
 from tide.algorithms.expected_degree import ExpectedDegree
 from tide.algorithms.hits import Hits
 from tide.algorithms.katz import Katz
+from tide.algorithms.motifs import Motifs
 from tide.algorithms.pagerank import PageRank
 from tide.algorithms.refine import Refine
 from tide.algorithms.spread import Spread
@@ -46,6 +47,7 @@ BUILT_IN: dict[str, type[Algorithm]] = {
         Clustering,
         Distance,
         Spread,
+        Motifs,
         TopProbability,
         Refine,
     )

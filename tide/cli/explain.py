@@ -56,7 +56,7 @@ def explain(
         score = reported(scores, graph, [vertex]).to_pylist()
         found = f"{score[0]['mean']:.6g}, rank {score[0]['rank']:,}" if score else "0"
         print(plain(f"{name} of {vertex} {when(graph)}: {found}"), end="\n\n")
-        sampled = graph.sampling.sampled and not terms_of(scores.algorithm).expected
+        sampled = graph.sampling.sampled
         for grouping, table in zip(groupings, tables, strict=True):
             _show(table.drop_columns(["vertex"] + ["share"] * (not sampled)), grouping, top, str(graph.clock.every))
     if as_json:

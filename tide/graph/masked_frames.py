@@ -31,6 +31,8 @@ class MaskedFrames:
 
     @classmethod
     def of(cls, graph: View) -> MaskedFrames:
+        if graph.sampling.unsampled:
+            raise InputError(f"A GraphFrame needs samples, and {graph.model.label} has none. Leave out --unsampled.")
         sampling, moments, traits, attributes = graph.sampling, graph.moments, graph.traits, graph.attributes
 
         def table(ids: pa.Array, masks: np.ndarray) -> pa.Table:

@@ -59,7 +59,7 @@ def render(digest: Digest) -> str:
     found, newest = Findings(digest), digest.moments[-1]
     health = [name for name in newest.measures if "." not in name or name.endswith(_WORKINGS)]
     charted = [name for name in health if name in ("arrivals", "edges") or name.endswith(".iterations")]
-    structure = [name for name in newest.measures if name not in health]
+    structure = [name for name in newest.measures if name not in health and not re.match(r"motifs\.m\d", name)]
     movers = [move.vertex for move in found.risers + found.fallers]
     lines = dict.fromkeys(
         found.leaders[:_LINES] + [moves[0].vertex for moves in (found.risers, found.fallers) if moves]

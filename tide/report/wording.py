@@ -44,6 +44,7 @@ _MEANINGS = {
     "pagerank": "Each one's share of all attention, as it is passed along from one to the next.",
     "betweenness": "How often each one lies on the shortest way between two others.",
     "distance": "How far each one is from the sources, nearest first.",
+    "motifs": "How many quick sequences of three interactions each one is in.",
     "spread": "The chance of being reached from the sources.",
 }
 
