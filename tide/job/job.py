@@ -87,6 +87,14 @@ class Job(JobOptions):
         if age > seconds_in(self.fail_if_stale, "--fail-if-stale"):
             raise TideError(
                 f"The feed is stale: its newest event, at {clock.show(manifest.newest)}, is "
-                f"{Length.parse('1s', '').times(age)} old, and --fail-if-stale is {self.fail_if_stale}."
+                f"{Length.parse('1s', '').times(age)} old, and --fail-if-stale is {self.fail_if_stale}. "
+                f"{self._what_was_done(result)}"
             )
         return result
+
+    def _what_was_done(self, result: Result) -> str:
+        record = result.record
+        if not record["times_published"]:
+            return "The run itself succeeded, and had nothing new to publish."
+        span = " to ".join(dict.fromkeys([record["first_time"], record["last_time"]]))
+        return f"The run itself succeeded, and published {span} in {self.out}."

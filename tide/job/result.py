@@ -35,11 +35,15 @@ class Result:
         return f"<tide.Result: {self.record['rows']:,} rows read, {self.record['times_published']:,} times published>"
 
 
-def latest_of(results: Results, rows: int) -> list[dict[str, Any]]:
+def latest_of(results: Results, rows: int, complete: bool = False) -> list[dict[str, Any]]:
+    """The items of `Result.latest`. With `complete`, each is of its model's last complete time, if it has one."""
     found = []
     for model, scores in results.items():
         view = next(iter(scores.values())).view
-        time, top = view.moments[-1], {}
+        times = (time for time in reversed(view.moments) if not complete or view.census.complete(view.clock, time))
+        if (time := next(times, None)) is None:
+            continue
+        top = {}
         for name, one in scores.items():
             if one.schema is not None:
                 last = one.ranked(rows).flat_map(partial(_tables_at, time))

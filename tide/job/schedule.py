@@ -7,6 +7,8 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from tide.engines import Parts
 from tide.errors import InputError
@@ -35,6 +37,7 @@ class Schedule:
     end: int | None
     lateness: Length | int
     passed: bool = False  # whether the state was beyond `--to`, so that `end` is its own time
+    whole_from: int = EARLIEST  # the state may have dropped earlier events, under these models or former ones
 
     @classmethod
     def of(cls, samplings: list[Sampling], start: Any, end: Any, lateness: Any) -> Schedule:
@@ -55,14 +58,18 @@ class Schedule:
 
     def horizon(self, floor: int) -> int:
         """The time from which a state that stands at this `floor` has every event."""
-        return min(sampling.model.horizon(self.clock, self.kept_from(floor)) for sampling in self.samplings)
+        horizons = (sampling.model.horizon(self.clock, self.kept_from(floor)) for sampling in self.samplings)
+        return max(self.whole_from, min(horizons))
 
     def thinned(self, after: Manifest, log: Log) -> Log:
         """What a state stores of a log: all that its graphs need, and all that the changes at their times do."""
-        clock, (first, *others) = self.clock, self.samplings
-        oldest = oldest_graph(clock, after.floor, after.time)
-        horizon = min(first_needed(clock, oldest), *(each.model.horizon(clock, oldest) for each in self.samplings))
-        return first.forget(log, oldest, horizon, others, deleted=True)
+        first, *others = self.samplings
+        oldest = oldest_graph(self.clock, after.floor, after.time)
+        return first.forget(log, oldest, self._thinned_before(after), others, deleted=True)
+
+    def whole_from_after(self, after: Manifest) -> int:
+        """The time from which a state has every event, once it has stored the `thinned` log."""
+        return max(self.whole_from, self._thinned_before(after)) if _has_dropped(after) else EARLIEST
 
     def kept_from(self, floor: int) -> int:
         """The time from which graphs can still be made: the start of the batch that ends at `floor`."""
@@ -70,14 +77,17 @@ class Schedule:
 
     def from_state(self, before: Manifest) -> Schedule:
         """A state cannot go back, so with an earlier `--to`, as when a scheduler repeats a task, it stays put."""
+        whole_from = before.whole_from
+        if whole_from is None:  # as in the first format
+            whole_from = self.horizon(before.floor) if _has_dropped(before) else EARLIEST
         if self.end is None or self.end >= before.time:
-            return self
+            return replace(self, whole_from=whole_from)
         show = self.clock.show
         notice(
             f"The state is past --to {show(self.end)}, and stays at {show(before.time)}. "
             "To report earlier times again, run without --state."
         )
-        return replace(self, end=before.time, passed=True)
+        return replace(self, end=before.time, passed=True, whole_from=whole_from)
 
     def stands_still(self, before: Manifest, present: int) -> bool:
         """Whether a run that reads nothing new has nothing to report."""
@@ -131,6 +141,20 @@ class Schedule:
         times = reported_times(logs, census, sampling, None if first == EARLIEST else first, after.time)
         return sorted({*times, *(time for time in after.reported.get(sampling.model.label, []) if time >= first)})
 
+    def too_late(self, before: Manifest, census: Census, arrived: Parts[pa.Table]) -> tuple[int, int] | None:
+        """The first and the last of the times that lack some of the `arrived` rows and are not published again."""
+        batches, counts = self._arrivals(before, census)
+        clock, last = self.clock, self.kept_from(before.floor)
+        if not (counts[batches < clock.batch(last)] > 0).any():
+            return None
+        earliest = min(arrived.filter(len).map(lambda table: pc.min(table["time"]).as_py()).collect(), default=last)
+        return (clock.start(clock.batch(earliest) + 1), last) if earliest < last else None
+
+    def _thinned_before(self, after: Manifest) -> int:
+        clock = self.clock
+        oldest = oldest_graph(clock, after.floor, after.time)
+        return min(first_needed(clock, oldest), *(each.model.horizon(clock, oldest) for each in self.samplings))
+
     def _arrivals(self, before: Manifest, census: Census) -> tuple[np.ndarray, np.ndarray]:
         """Batches, and how many events each has gained. All that are older than the tail count as one."""
         oldest = self.clock.batch(before.floor - 1) - 1
@@ -149,6 +173,10 @@ class Schedule:
                 f"--to {clock.show(end)} is {batches:,} batches beyond {clock.show(known)}, the last that this state "
                 "and its input know of, and a state cannot go back. Check it, or leave it out to follow the events."
             )
+
+
+def _has_dropped(manifest: Manifest) -> bool:
+    return any(part["forgotten"] for part in manifest.partitions)
 
 
 def _first_from(time: int, log: Log) -> int:

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import time as wall
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import partial
 
@@ -13,17 +12,19 @@ import pyarrow as pa
 from tide.api.events import Events
 from tide.api.graphs import History
 from tide.engines import Parts, engine_for
-from tide.errors import InputError, StateBusyError
+from tide.errors import InputError
 from tide.events.table import Traits
 from tide.files.locating import locate
+from tide.graph.erasure import Erased
 from tide.graph.log import Log, extend_logs
 from tide.graph.repeats import Deliveries
 from tide.graph.sampling import Sampling
 from tide.graph.timeline import Census, now, paced, surveyed
 from tide.graph.views import View, joint_traits
+from tide.job.committing import attempting, commit, finish
 from tide.job.flow import Advanced, RunState
 from tide.job.options import JobOptions
-from tide.job.publishing.output import Output
+from tide.job.publishing.published import erased_in
 from tide.job.publishing.reporting import Report
 from tide.job.result import Result
 from tide.job.schedule import Schedule
@@ -36,6 +37,7 @@ from tide.job.sources.spark_table import from_catalog, reread
 from tide.models.clock import EARLIEST, LATEST
 from tide.notices import notice
 from tide.state.consumed import load_consumed, save_consumed
+from tide.state.erasing import erased_state
 from tide.state.ledger import Ledger
 from tide.state.logs import load_logs, save_logs
 from tide.state.manifest import Manifest
@@ -69,26 +71,17 @@ class StoredState(RunState):
         self.manifest = self.ledger.fenced(latest)
         if self.manifest is not latest:
             self._finish(self.manifest)
+        self._erase_as_output()
         self._attempt = self.ledger.attempt(self.manifest)  # the name of this run's folder
         self._next = self.manifest  # what it will commit
         self._logs: Parts[Log] | None = None  # once they have been advanced
+        self._arrived: Parts[pa.Table] | None = None  # the rows that were added to them
 
     def start_report(self) -> Report:
         return Report(self.job, self.samplings, self.source, f"{self.manifest.name}-{self._attempt}", self.manifest)
 
-    @contextmanager
-    def attempt(self) -> Iterator[None]:
-        ledger = self.ledger
-        with ledger.guard(self.manifest.number):
-            existed = ledger.files.find(ledger.root)
-            try:
-                yield
-            except BaseException:
-                with suppress(Exception):  # the first failure is the one to tell of
-                    ledger.files.remove(f"{ledger.data}/{self._attempt}")
-                    for folder in () if existed else (ledger.data, ledger.root):
-                        ledger.files.prune(folder)
-                raise
+    def attempt(self) -> AbstractContextManager[None]:
+        return attempting(self.ledger, self.manifest.number, self._attempt)
 
     def read(self) -> Intake:
         source, job, ledger, before, schedule = self.source, self.job, self.ledger, self.manifest, self.schedule
@@ -133,7 +126,7 @@ class StoredState(RunState):
         if self._stands_still(intake) and wanted_from == LATEST:
             return Advanced([], self._health(intake), {})
         traits = self.traits(intake)
-        logs, census = self._extended(intake, traits)
+        logs, census = self._extended(intake, traits, report.erased)
         after, first, late = self.schedule.moved(before, logs, census)
         if late:
             notice(f"Late events enter at their true age: {late:,}.")
@@ -155,7 +148,7 @@ class StoredState(RunState):
                     logs, census, sampling, tuple(times), traits, report.attributes, warm, plan=self.job.plan
                 )
                 views.append(view)
-        views = report.fitted(views)
+        views = report.fitted(views, after.floor)
         self._logs = views[0].logs if views else logs
         self._next = replace(
             after,
@@ -163,11 +156,12 @@ class StoredState(RunState):
             models={sampling.model.label: model_recipe(sampling.model) for sampling in self.samplings},
             traits=traits_record(traits),
             reported=reported,
+            erased=list(report.erased.hashes),
             shown=report.shown if views else before.shown,
             fed=int(wall.time()) if after.newest > before.newest else before.fed,
         )
         health = self._health(intake, int(census.counts.sum()) - before.held, late) | {"waiting_rows": census.waiting}
-        return Advanced(views, health, {"late": after.late})
+        return Advanced(views, health | self._backfill(census), {"late": after.late})
 
     def stage(self, intake: Intake, views: list[View], report: Report, result: Result) -> Result:
         ledger, attempt, before = self.ledger, self._attempt, self.manifest
@@ -177,6 +171,7 @@ class StoredState(RunState):
             partitions, log_sizes = save_logs(ledger, attempt, thinned, before)
             warm, warm_sizes = save_warm(ledger, attempt, views, report.algorithms, before.warm)
             after, sizes = replace(after, partitions=partitions, warm=warm), sizes | log_sizes | warm_sizes
+            after = replace(after, whole_from=self.schedule.whole_from_after(after))
         if intake.consumed is not None:
             horizon = min(sampling.model.horizon(sampling.clock, after.floor) for sampling in self.samplings)
             written = save_consumed(ledger, attempt, intake.consumed, horizon)
@@ -195,12 +190,7 @@ class StoredState(RunState):
         return result
 
     def commit(self, report: Report) -> None:
-        try:
-            self.ledger.commit(self._next, self._attempt)
-        except StateBusyError:  # after any other failure it may have committed, so its files must stay
-            self.ledger.files.remove(f"{self.ledger.data}/{self._attempt}")
-            report.discard()
-            raise
+        commit(self.ledger, self._next, self._attempt, report.output)
         self.manifest = self._next
 
     def publish(self, report: Report) -> None:
@@ -219,17 +209,19 @@ class StoredState(RunState):
         reprinted = self.job.csv is not None or before.shown["analyze"].keys() != report.shown["analyze"].keys()
         return before.time if reprinted and not report.output else LATEST
 
-    def _extended(self, intake: Intake, traits: Traits) -> tuple[Parts[Log], Census]:
+    def _extended(self, intake: Intake, traits: Traits, erased: Erased) -> tuple[Parts[Log], Census]:
         """The stored logs with the new events, and their census."""
         before, schedule = self.manifest, self.schedule
         clock, pace = schedule.clock, pace_from(before.pace)
         logs = load_logs(self.ledger, before, self.engine) if before.partitions else None
         if intake.table is not None:
             tables = self.engine.adopt(intake.table.timed(clock.calendar))
+            tables = tables.map(erased.from_events) if erased else tables
             if logs is not None and intake.replaces_from is not None:
                 logs, tables = reread(logs, tables, clock, schedule.horizon(before.floor), intake.replaces_from)
             elif intake.arrived and self.source.repeats != "separate":
                 logs, tables = self._unrepeated(logs, tables, intake)
+            self._arrived = tables
             logs = extend_logs(logs, tables, traits.directed, intake.table.counts.events)
             pace = pace.naming(intake.table.places(clock.calendar))
         assert logs is not None
@@ -249,19 +241,44 @@ class StoredState(RunState):
             if any(span.first <= stored[1] for span in deliveries.spans.values()):
                 logs = logs.keep(description="loading the state")
                 deliveries = replace(deliveries, stored=logs)
-        return logs, new_rows(deliveries, intake.arrived, intake.known, self.source.repeats, stored)
+        # A file that had only the events of erased vertices has no rows by now.
+        arrived = {name: found for name, found in intake.arrived.items() if name in deliveries.spans}
+        return logs, new_rows(deliveries, arrived, intake.known, self.source.repeats, stored)
+
+    def _backfill(self, census: Census) -> Record:
+        """Name the published times that new rows have come too late for."""
+        before, show = self.manifest, self.schedule.clock.show
+        if not (before.out and self._arrived and (times := self.schedule.too_late(before, census, self._arrived))):
+            return {}
+        first, last = map(show, times)
+        notice(
+            "Some rows came too late for reports that are past --lateness. To bring those up to date, run the job "
+            f"once with --no-state --from {first} --to {last}."
+        )
+        return {"backfill_from": first, "backfill_to": last}
 
     def _finish(self, manifest: Manifest) -> None:
-        """Do what follows a commit, or what is left of that."""
-        if not manifest.number:
+        finish(self.ledger, manifest, self.job.out, self.source.spark)
+
+    def _erase_as_output(self) -> None:
+        """Erase what has been erased from the output folder, as a state must that was restored from a copy."""
+        ledger, before, out = self.ledger, self.manifest, self.job.out
+        if out is None or not before.partitions:
             return
-        # The output may have moved, with its staged files, since they were committed.
-        outputs = [Output(*locate(out, self.source.spark, True)) for out in (manifest.out, self.job.out) if out]
-        for output in {output.url: output for output in outputs}.values():
-            if manifest.staged:
-                output.publish(manifest.staged)
-            output.sweep(manifest.name, manifest.number)
-        self.ledger.clean(manifest)
+        files, root = locate(out, self.source.spark)
+        files.require_folder(root, "--out")
+        if set((erased := erased_in(files, root)).hashes) <= set(before.erased):
+            return
+        attempt = ledger.attempt(before)
+        with attempting(ledger, before.number, attempt):
+            after = replace(
+                erased_state(ledger, before, attempt, erased, self.engine), staged=f"{before.name}-{attempt}"
+            )
+            ledger.draft(after, attempt)
+        commit(ledger, after, attempt)
+        self.manifest = after
+        self._finish(after)
+        notice(f"The vertices that were erased from {root} have now been erased from the state too.")
 
     def _refuse_changes(self, before: Manifest) -> None:
         given, reading = self.source.given, self.source.reading
@@ -271,7 +288,8 @@ class StoredState(RunState):
         if changes := differences(before.settings, settings):
             raise InputError(
                 f"The state in {self.ledger.root} cannot change its settings: {'; '.join(changes)}. "
-                "Use the earlier ones, or start a new state in another folder."
+                "Use the earlier ones, or start a new state in another folder. For other models, samples or seed, "
+                "`tide migrate` makes one from this."
             )
 
     def _health(self, intake: Intake, rows: int = 0, late: int = 0) -> Record:

@@ -22,20 +22,28 @@ _AGES = np.array([0, 1, 2, 3, 5, 8, 16, 32, 128, 1024])
 
 def graph_settings(samplings: Sequence[Sampling], traits: Traits, reading: Mapping[str, Any]) -> dict[str, Any]:
     """What decides the graphs, by the names of the options."""
-    sampled = next((sampling for sampling in samplings if sampling.sampled), None)
-    recipes = {sampling.model.label: model_recipe(sampling.model) for sampling in samplings}
+    clock = samplings[0].clock
     return {
-        "every": str(samplings[0].clock.every),
-        "timezone": samplings[0].clock.timezone,
-        "models": sorted(sampling.model.label for sampling in samplings),
-        "chances": {label: recipe["chances"] for label, recipe in recipes.items() if "chances" in recipe} or None,
-        "samples": sampled and sampled.samples,
-        "seed": sampled and sampled.seed,
+        "every": str(clock.every),
+        "timezone": clock.timezone,
+        **model_settings(samplings),
         "undirected": not traits.directed,
         "weighted": traits.weighted,
         "no-self-loops": reading.get("self_loops") is False,
         "where": sorted([where] if isinstance(where := reading.get("where") or [], str) else where) or None,
     } | {role: str(reading[role]) for role in ROLES if reading.get(role) is not None}
+
+
+def model_settings(samplings: Sequence[Sampling]) -> dict[str, Any]:
+    """The part of `graph_settings` that is about the models and their samples."""
+    sampled = next((sampling for sampling in samplings if sampling.sampled), None)
+    recipes = {sampling.model.label: model_recipe(sampling.model) for sampling in samplings}
+    return {
+        "models": sorted(sampling.model.label for sampling in samplings),
+        "chances": {label: recipe["chances"] for label, recipe in recipes.items() if "chances" in recipe} or None,
+        "samples": sampled and sampled.samples,
+        "seed": sampled and sampled.seed,
+    }
 
 
 def model_recipe(model: Model) -> dict[str, Any]:

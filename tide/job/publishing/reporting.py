@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -14,21 +13,27 @@ import pyarrow as pa
 
 from tide import __version__
 from tide.engines import engine_for
-from tide.errors import InputError
+from tide.errors import InputError, StateBusyError
 from tide.events.table import Traits
 from tide.files.locating import locate
 from tide.graph.attributes import Attributes
+from tide.graph.erasure import Erased
 from tide.graph.sampling import Sampling
 from tide.graph.views import View
 from tide.job.options import JobOptions
 from tide.job.publishing.continuity import continuation
+from tide.job.publishing.erasing import erased_text
+from tide.job.publishing.monitoring import RUN_CLOCK, json_text, next_latest, stage_run
+from tide.job.publishing.names import CHANGES, DIGEST, ERASED, LATEST_JSON, PAGE, RUN, RUNS, file_name
 from tide.job.publishing.output import Output
-from tide.job.publishing.published import CHANGES, DIGEST, PAGE, RUN, Published, file_name
+from tide.job.publishing.published import Published, erased_in
 from tide.job.publishing.rescaling import UPGRADE, rescale
 from tide.job.publishing.tables import analysed, stage_changes, stage_summaries, stage_tables
+from tide.job.publishing.upkeep import Upkeep
 from tide.job.result import Result, Results, latest_of, one_table
 from tide.job.sources.source import Source
 from tide.models.clock import EARLIEST
+from tide.models.lengths import Length
 from tide.notices import inform, notice
 from tide.report.digest import TOP, Digest
 from tide.report.page import render
@@ -55,8 +60,17 @@ class Report:
         self._removed: list[str] = []  # files
         self._ends_folder = False  # whether the times after this run's last are among those
         self._whole_from = EARLIEST  # the run may lack earlier events that the folder's times were built on
+        self._erased_there = Erased()  # from the folder
         if self.output:
             self.output.files.require_folder(self.output.root, "--out")
+            self._erased_there = erased_in(self.output.files, self.output.root)
+        self.erased = self._erased_there.plus(before.erased if before else ())
+        clock, self._retain = samplings[0].clock, None if job.retain is None else Length.parse(job.retain, "--retain")
+        if self._retain:
+            clock.check(self._retain, "--retain")
+        self._upkeep = Upkeep(clock, EARLIEST)
+        if before:
+            self._upkeep = Upkeep.of(clock, before.floor, min(before.time, before.newest), self._retain)
 
     def prepare(self, traits: Traits, attributes: Attributes | None) -> None:
         """Choose the algorithms, and refuse a folder that has other settings."""
@@ -68,9 +82,13 @@ class Report:
         }
         if self.output is None:
             return
+        self.output.finish_days()
         self.output.publish(UPGRADE)
+        if self.before is None and self.output.is_erasing():
+            raise InputError(f"A vertex has yet to be erased from {self.output.root}: run `tide forget` again first.")
         folder = Published.at(self.output.files, self.output.root)
-        folder.refuse_taken([*self.settings["analyze"], CHANGES, "summary"])
+        folder.refuse_taken([*self.settings["analyze"], CHANGES, "summary", RUNS])
+        self._latest = folder.latest()
         changes = folder.changes(self.settings, self.algorithms)
         if changes and not job.overwrite:
             rebuilt = "" if self.before is None else " A state publishes again only the batches within --lateness."
@@ -115,9 +133,19 @@ class Report:
                     self.output.files.prune(self.output.root)
             raise
 
-    def fitted(self, views: list[View]) -> list[View]:
-        """The views as they must be to stand among the published times. Those that lack history are refused."""
+    def fitted(self, views: list[View], floor: int | None = None) -> list[View]:
+        """The views as they must be to stand among the published times. Those that lack history are refused.
+
+        A state gives its `floor`, before which it publishes no time again.
+        """
         folder, job = self._folder, self.job
+        if views:
+            last = max(view.moments[-1] for view in views)
+            present = min(last, views[0].census.newest)
+            self._upkeep = Upkeep.of(views[0].clock, last if floor is None else floor, present, self._retain)
+        if self._retain:
+            kept = ((view, tuple(filter(self._upkeep.keeps, view.moments))) for view in views)
+            views = [replace(view, moments=times) for view, times in kept if times]
         if folder is None or not views:
             return views
         if not self._is_own(folder):
@@ -164,10 +192,7 @@ class Report:
                 rescale(
                     self.output, self._folder, engine_for(self.source.spark), self.before.name if self.before else None
                 )
-            starts_table = self._folder is None or not {*self.settings["analyze"], CHANGES} <= {*self._folder.tables}
-            self.output.seal(
-                self.name, files, self._pages(results, changes, record), self._displaced, self._removed, starts_table
-            )
+            self._seal(self.output, files, self._pages(results, changes, record), record)
         return Result(record, latest_of(results, self.shown["top"]), results, changes)
 
     def discard(self) -> None:
@@ -193,6 +218,8 @@ class Report:
             "late_rows": 0,
             "skipped_rows": 0,
             "newest_event": None,
+            "backfill_from": None,
+            "backfill_to": None,
         }
         if views:
             census = views[0].census
@@ -206,6 +233,26 @@ class Report:
             "seconds": round(time.time() - self._began, 2),
         }
 
+    def _seal(self, output: Output, staged: list[str], pages: dict[str, str], record: Record) -> None:
+        """Add the run's own row to what is staged, and plan the dropping of old times and the packing of days."""
+        files, root, folder, upkeep = output.files, output.root, self._folder, self._upkeep
+        if erased_in(files, root) != self._erased_there:
+            raise StateBusyError(f"A vertex has been erased from {root} meanwhile, so this run gave way. Run it again.")
+        tables, started = folder.tables if folder else [], int(self._began * 1e6)
+        expired = upkeep.expired(files, root, tables)
+        if self._retain and upkeep.clock.calendar:
+            expired += Upkeep.of(RUN_CLOCK, started, started, self._retain).expired(files, root, [RUNS])
+        finished = upkeep.finished(files, root, tables, folder.packed_until if folder else "", staged)
+        staged = [*staged, stage_run(files, output.staging(self.name), record, started)]
+        starts_table = folder is None or not {*self.settings["analyze"], CHANGES} <= {*folder.tables}
+        output.seal(self.name, staged, pages, self._displaced, [*self._removed, *expired], starts_table, finished)
+
+    def _next_latest(self, results: Results, changes: pa.Table | None) -> Record:
+        clock, previous = self.samplings[0].clock, self._latest if self._folder and not self._ends_folder else None
+        time = previous and previous["time"]
+        lacking = time is not None and first_needed(clock, clock.parse(time)) < self._whole_from
+        return next_latest(previous, results, changes, clock, self.shown["top"], keeps_changes=lacking)
+
     def _stage_changes(self, output: Output, views: Sequence[View]) -> tuple[pa.Table, list[str]]:
         """The changes at the times of all the views, which are the same under every model, and their staged files.
 
@@ -218,7 +265,8 @@ class Report:
         changes = find_changes(replace(views[0], moments=tuple(renewed)))
         paths = self._files([CHANGES], renewed)
         stale = folder.existing(paths) if folder and kept else []
-        emptied = bool(stale) or not (folder and folder.files.entries(f"{folder.root}/{CHANGES}"))
+        there = folder.files.entries(f"{folder.root}/{CHANGES}") if folder else []
+        emptied = bool(stale) or all(self._upkeep.is_expired(f"{CHANGES}/{entry.name}") for entry in there)
         blank_at = renewed[-1] if renewed and emptied else None
         staged = stage_changes(output.files, output.staging(self.name), changes, clock, blank_at)
         self._removed += sorted(set(stale) - set(staged))
@@ -238,6 +286,8 @@ class Report:
     def _pages(self, results: Results, changes: pa.Table | None, record: Record) -> dict[str, str]:
         """`run.json` comes last, so that whoever sees it sees all of its run."""
         pages, health = {}, {name: value for name, value in record.items() if name != "source"}
+        if record["backfill_from"] is None:
+            del health["backfill_from"], health["backfill_to"]
         health["settings"] = {name: _brief(value) for name, value in self.settings.items() if value is not None}
         digest = self._folder.digest() if self._folder else None
         if results:
@@ -248,11 +298,25 @@ class Report:
         elif digest:
             digest = replace(digest, health=health)
         if digest:
+            digest = _retained(digest, self._upkeep)
             pages = {DIGEST: digest.to_json(), PAGE: render(digest)}
+        if self.erased != self._erased_there:
+            pages[ERASED] = erased_text(self.erased)
+        pages[LATEST_JSON] = json_text(self._next_latest(results, changes))
         folder, before = self._folder, self.before
         settings = self.settings | {"analyze": (folder.analyze if folder else {}) | self.settings["analyze"]}
         state = {"name": before.name, "commit": before.number + 1} if before else folder.state if folder else None
-        return pages | {RUN: json.dumps(run_record(__version__, settings, state, record), indent=2) + "\n"}
+        packed_until = max(self._upkeep.open_day, folder.packed_until if folder else "")
+        return pages | {RUN: json_text(run_record(__version__, settings, state, record, packed_until))}
+
+
+def _retained(digest: Digest, upkeep: Upkeep) -> Digest:
+    """The digest without the times that the tables no longer have, but for those from its headline on."""
+    first = max(
+        moment.time for moment in digest.moments if moment.time <= max(digest.front.time, digest.moments[0].time)
+    )
+    moments = [moment for moment in digest.moments if moment.time >= first or upkeep.keeps(moment.time)]
+    return replace(digest, moments=moments, changes=[one for one in digest.changes if upkeep.keeps(one.time)])
 
 
 def _brief(value: Any) -> Any:

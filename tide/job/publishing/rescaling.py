@@ -6,7 +6,6 @@ reader never sees both scales, and a run that is cut off leaves a plan that the 
 
 from __future__ import annotations
 
-import json
 import secrets
 from bisect import bisect_left
 from contextlib import suppress
@@ -19,8 +18,10 @@ from tide import __version__
 from tide.engines import Engine
 from tide.errors import InputError
 from tide.files.base import Named
+from tide.job.publishing.monitoring import json_text
+from tide.job.publishing.names import DIGEST, PAGE, RUN
 from tide.job.publishing.output import Output
-from tide.job.publishing.published import DIGEST, PAGE, RUN, Published
+from tide.job.publishing.published import Published
 from tide.notices import notice
 from tide.report.digest import Digest, Ranking, Row
 from tide.report.page import render
@@ -96,7 +97,7 @@ def _pages(folder: Published, alphas: dict[str, _Alphas]) -> dict[str, str]:
             digest = _rescaled_digest(digest, table, known)
         pages = {DIGEST: digest.to_json(), PAGE: render(digest)}
     facts = run_record(__version__, record["settings"], record["state"], record["last_run"])
-    return pages | {RUN: json.dumps(facts, indent=2) + "\n"}
+    return pages | {RUN: json_text(facts)}
 
 
 def _rescaled_digest(digest: Digest, name: str, alphas: _Alphas) -> Digest:

@@ -23,7 +23,7 @@ from tide.files.base import Files, Named
 from tide.files.local import LocalFiles
 from tide.files.parquet import from_parquet, to_parquet
 from tide.graph.views import View
-from tide.job.publishing.published import CHANGES, file_name
+from tide.job.publishing.names import CHANGES, file_name
 from tide.job.result import Results, measures_of
 from tide.models import Clock
 
