@@ -1,4 +1,8 @@
-"""What all the Altair charts share, and the plain curve that a decay draws of itself."""
+"""What all the Altair charts share, and the plain curve that a decay draws of itself.
+
+Altair's default is to have the browser fetch a drawing library. Tide's charts are drawn in Python instead, as SVG, so
+that they need no network. Other charts, and a renderer that the user has chosen, are left alone.
+"""
 
 from __future__ import annotations
 
@@ -10,12 +14,33 @@ import altair as alt
 
 Rows = list[dict[str, Any]]
 WIDTH, BLUE = 560, "#1f63c6"
+_MARK = "A chart made by Tide"  # as a chart's description, which stays with it when it is changed or combined
+with alt.renderers.enable("default"):
+    _default_renderer = alt.renderers.get()
 
 
 def chart_of(rows: Rows) -> Any:
     """Plain values, which have no limit on their rows. JSON has no NaN."""
+    if alt.renderers.active == "default":
+        alt.renderers.register("tide", _render)
+        alt.renderers.enable("tide", **alt.renderers.options)
     known = [{key: value for key, value in row.items() if not _undefined(value)} for row in rows]
-    return alt.Chart({"values": known}, width=WIDTH)
+    return alt.Chart({"values": known}, width=WIDTH, description=_MARK)
+
+
+def _render(specification: dict[str, Any], **options: Any) -> Any:
+    """A chart that the user has made interactive needs the browser's library."""
+    if "params" in specification or not _is_ours(specification):
+        return _default_renderer(specification, **options)
+    from vl_convert import vegalite_to_svg
+
+    return {"image/svg+xml": vegalite_to_svg(specification)}
+
+
+def _is_ours(specification: dict[str, Any]) -> bool:
+    parts = [part for key in ("layer", "vconcat", "hconcat", "concat") for part in specification.get(key, ())]
+    parts += [specification["spec"]] if "spec" in specification else []
+    return specification.get("description") == _MARK or any(map(_is_ours, parts))
 
 
 def _undefined(value: Any) -> bool:

@@ -1,5 +1,6 @@
 """Reading a page without a browser, and streams whose story is known."""
 
+import json
 import re
 from html import unescape
 
@@ -21,7 +22,12 @@ HOSTILE = [
 def text_of(html, section=None):
     """The words of a page, or of the section with an id."""
     html = re.search(f'<section id="{section}".*?</section>', html, re.S)[0] if section else html
-    return " ".join(unescape(re.sub(r"<style>.*?</style>|<[^>]*>", "", html, flags=re.S)).split())
+    return " ".join(unescape(re.sub(r"<style>.*?</style>|<script.*?</script>|<[^>]*>", "", html, flags=re.S)).split())
+
+
+def explored(html):
+    """The data of a page's explorer."""
+    return json.loads(re.search('<script type="application/json" id="data">(.*?)</script>', html, re.S)[1])
 
 
 def mentions(counts):
@@ -43,3 +49,13 @@ def results_of(events, models=None, algorithms="degree", every=1, **range_):
 
 def digest_of(events, models=None, algorithms="degree", every=1, **range_):
     return Digest.of(results_of(events, models, algorithms, every, **range_))
+
+
+def opened(browser, path, width, **options):
+    """A file in a browser with no network, and a list that gathers its messages, errors and further requests."""
+    page, heard = browser.new_page(viewport={"width": width, "height": 800}, offline=True, **options), []
+    page.on("console", lambda message: heard.append(message.text))
+    page.on("pageerror", lambda error: heard.append(error.message))
+    page.on("request", lambda request: request.url == path.as_uri() or heard.append(request.url))
+    page.goto(path.as_uri())
+    return page, heard

@@ -2,6 +2,7 @@
 
 import json
 
+import altair as alt
 import pandas as pd
 import pytest
 
@@ -118,3 +119,97 @@ def test_a_decay_plots_its_chance(decay, options, age, chance):
 def test_bad_plot_options_are_refused(events, options):
     with pytest.raises(tide.InputError):
         tide.degree(events.graph(every=1)).plot(**options)
+
+
+def test_an_exact_measure_shows_no_rounding_error(events):
+    assert "alpha: 0.1 Katz" in text_of(tide.katz(events.graph(every=1), alpha=0.1)._repr_html_())
+
+
+def test_equal_scores_share_a_rank():
+    scores = tide.degree(tide.read(mentions({"a": [2], "b": [2], "c": [1]})).graph(tide.Snapshot(), every=1))
+    assert "=1a2 =1b2 3c1" in text_of(scores._repr_html_())
+
+
+def test_refine_names_its_algorithm_and_its_samples(events):
+    scores = tide.refine(events.graph(every=1, samples=16), tide.pagerank, error=1e-9, max_samples=48)
+    for shown in (text_of(scores._repr_html_()), scores.plot().to_json()):
+        assert "PageRank (refine" in shown and "48 samples" in shown and "16 samples" not in shown
+
+
+@pytest.fixture(scope="module")
+def cliques():
+    """Three cliques, of 9, 6 and 4 members."""
+    sizes = {"a": 9, "b": 6, "c": 4}
+    pairs = [(f"{name}{i}", f"{name}{j}") for name, size in sizes.items() for i in range(size) for j in range(i)]
+    frame = pd.DataFrame([*pairs, ("a1", "b1"), ("b2", "c1")], columns=["src", "dst"]).assign(time=0)
+    people = pd.DataFrame({"id": ["a0", "b0", "c0"], "team": ["red", "red", "blue"], "age": [20.5, 30, None]})
+    return tide.read(frame, attributes=people)
+
+
+def test_communities_show_their_sizes_and_members(cliques):
+    scores = tide.communities(cliques.graph(every=1))
+    assert "a19a1, a0, a2, a3, a4, a5, … b16b1, b0, b2, b3, b4, b5 c14c1, c0, c2, c3" in text_of(scores._repr_html_())
+    assert rows(scores.plot()).values.tolist() == [["a1", 9], ["b1", 6], ["c1", 4]]
+
+
+def dots(chart):
+    return rows(chart).dropna(subset="area").set_index("vertex")
+
+
+def test_a_picture_draws_communities_together_in_one_colour(cliques):
+    drawn = dots(cliques.graph(every=1).plot())
+    groups = drawn.groupby(drawn.index.str[0])
+    assert len(drawn) == 19 and groups["color"].nunique().tolist() == [1, 1, 1] and drawn["color"].nunique() == 3
+    points = (drawn["x"] + 1j * drawn["y"]).to_numpy()
+    centres = (groups["x"].mean() + 1j * groups["y"].mean()).to_numpy()
+    assert abs(points[:, None] - centres).argmin(axis=1).tolist() == groups.ngroup().tolist()
+    assert len(dots(cliques.graph(every=1).plot(top=5))) == 5
+
+
+def test_a_picture_is_coloured_by_an_attribute_or_by_scores(cliques):
+    graph = cliques.graph(every=1)
+    assert dots(graph.plot(color="team"))["color"].dropna().to_dict() == {"a0": "red", "b0": "red", "c0": "blue"}
+    assert dots(graph.plot(color="age"))["color"].dropna().to_dict() == {"a0": 20.5, "b0": 30}
+    assert dots(graph.plot(color=tide.degree(graph)))["color"]["a0"] == 8
+    assert dots(graph.plot(color=tide.communities(graph)))["color"]["c3"] == "c1"
+    for options in ({"color": "shoe"}, {"color": 3}, {"top": 0}, {"top": 10_000}):
+        with pytest.raises(tide.InputError):
+            graph.plot(**options)
+
+
+def test_events_plot_their_network_and_their_volume():
+    chart = tide.read(mentions({"a": [3, 5, 2]})).plot()
+    assert len(dots(chart)) == 6
+    assert rows(chart)["count"].dropna().tolist() == [3, 5, 2]
+
+
+@pytest.mark.parametrize(("ends", "at", "count"), [("aa", 1, 1), ("ab", 1, 2), ("ab", 9, 0)])
+def test_pictures_of_next_to_nothing(ends, at, count):
+    graph = tide.read({"src": [ends[0]], "dst": [ends[1]], "time": [0]}).graph(tide.Window(1), every=1, at=at)
+    assert graph.plot()._repr_mimebundle_()["image/svg+xml"].count('aria-roledescription="circle"') == count
+
+
+def test_only_tides_charts_are_drawn_in_python_and_only_by_default(events):
+    chart = tide.degree(events.graph(every=1)).plot()
+    own = alt.Chart(pd.DataFrame({"x": [1]})).mark_tick().encode(x="x")
+    assert list(chart._repr_mimebundle_()) == list((own & chart)._repr_mimebundle_()) == ["image/svg+xml"]
+    assert list(own._repr_mimebundle_()) == list(chart.interactive()._repr_mimebundle_()) == ["text/html"]
+    with alt.renderers.enable("html"):
+        assert list(tide.degree(events.graph(every=1)).plot()._repr_mimebundle_()) == ["text/html"]
+
+
+def test_the_bottom_is_the_end_of_the_table():
+    frame = pd.DataFrame({"src": "x", "dst": list("abcab"), "time": [0, 0, 0, 1, 1], "rating": [-5, 2, -1, 9, -9]})
+    events = tide.read(frame, weight="rating")
+    bottom = tide.degree(events.history(tide.Snapshot(), every=1)).bottom(2)
+    assert bottom[["time", "vertex", "mean"]].values.tolist() == [
+        [1, "a", -5],
+        [1, "c", -1],
+        [2, "b", -7],
+        [2, "c", -1],
+    ]
+    reached = tide.distance(tide.read(frame).graph(tide.Snapshot(), every=1), sources="a").bottom()
+    assert reached["vertex"].tolist() == ["a"]
+    (scores,) = tide.Job(every=1, analyze="degree", keep=1).run(frame).scores.values()
+    with pytest.raises(tide.InputError, match="only their top rows"):
+        scores["degree"].bottom()

@@ -1,31 +1,25 @@
-"""Every notebook runs from top to bottom, and its figures render."""
+"""Every notebook runs from top to bottom, and its figures are drawn in a browser that has no network."""
 
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import nbformat
 import pytest
 
+from tests.report.pages import opened
+
 NOTEBOOKS = sorted(Path(__file__).parents[2].glob("notebooks/*.ipynb"))
-SPECIFICATIONS = """
-import altair
-altair.renderers.register("specification", lambda chart: {"application/vnd.vegalite+json": chart})
-altair.renderers.enable("specification");
-"""
 each_notebook = pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
 
 
 def executed(path, folder):
-    """The outputs of a notebook's cells, with charts as Vega-Lite specifications."""
+    """What a notebook's cells display. The kernel has its own thread, as the browser's event loop holds this one."""
     from nbclient import NotebookClient
 
-    notebook = nbformat.read(path, as_version=4)
-    notebook.cells.insert(0, nbformat.v4.new_code_cell(SPECIFICATIONS))
-    NotebookClient(notebook, timeout=300, resources={"metadata": {"path": folder}}).execute()
-    return [output for cell in notebook.cells for output in cell.get("outputs", ())]
-
-
-def charts(outputs):
-    return [data for output in outputs for kind, data in output.get("data", {}).items() if "vegalite" in kind]
+    client = NotebookClient(nbformat.read(path, as_version=4), timeout=300, resources={"metadata": {"path": folder}})
+    with ThreadPoolExecutor(1) as thread:
+        cells = thread.submit(client.execute).result().cells
+    return [output["data"] for cell in cells for output in cell.get("outputs", ()) if "data" in output]
 
 
 @each_notebook
@@ -35,12 +29,13 @@ def test_no_output_is_committed(path):
 
 @pytest.mark.services
 @each_notebook
-def test_it_runs_and_draws(path, tmp_path):
-    from vl_convert import vegalite_to_svg
-
-    figures = charts(executed(path, tmp_path))
-    assert figures
-    for figure in figures:
-        drawn = vegalite_to_svg(figure)
-        assert "role-mark" in drawn
-        assert "NaN" not in drawn
+def test_it_runs_and_draws(path, tmp_path, browser):
+    outputs = executed(path, tmp_path)
+    charts = [output for output in outputs if "alt." in output.get("text/plain", "")]
+    assert charts and all("NaN" not in chart["image/svg+xml"] for chart in charts)
+    shown = "".join(output.get("text/html") or output.get("image/svg+xml", "") for output in outputs)
+    (tmp_path / "outputs.html").write_text(f'<meta charset="utf-8">{shown}', "utf-8")
+    page, heard = opened(browser, tmp_path / "outputs.html", 1280)
+    assert not heard and page.locator("svg.marks").count() == len(charts)
+    for chart in page.locator("svg.marks").all():
+        assert max(chart.locator(".role-mark").evaluate_all("all => all.map(one => one.getBBox().width)")) > 20

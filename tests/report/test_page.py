@@ -6,49 +6,135 @@ import pandas as pd
 import pytest
 
 import tide
-from tests.report.pages import HOSTILE, digest_of, mentions, results_of, story, text_of
+from tests.report.pages import HOSTILE, digest_of, explored, mentions, results_of, story, text_of
 from tests.streams import random_events
 from tide.models import Clock
 from tide.report.digest import Digest
+from tide.report.findings import Findings
 from tide.report.page import render, write_report
+from tide.report.records import Change, Moment
 from tide.report.wording import time_marks, when
+from tide.trends.changes import find_changes
+
+
+def answers_of(counts, models=None, **options):
+    return text_of(render(digest_of(tide.read(mentions(counts)), models, **options)), "answers")
 
 
 def test_the_page_opens_with_the_three_answers():
-    answers = text_of(render(digest_of(tide.read(story()))), "answers")
-    assert "Who matters now? comet leads, ahead of burst and steady0." in answers
-    assert "Who is rising? comet climbed from outside the top 7 to 1st." in answers
-    assert "Who has gone quiet? fading fell from 1st to 8th." in answers
+    answers = text_of(render(digest_of(tide.read(story()), [tide.Window(3)], end=7)), "answers")
+    assert "Who matters now? Too close to call: fading and steady0 are level at 60." in answers
+    assert re.search(r"Who is rising\? comet received 40 events from 40 sources, against \S+ expected", answers)
+    assert re.search(r"Who has gone quiet\? fading received no events, against \d\d expected", answers)
 
 
-def test_an_incomplete_batch_is_marked_and_makes_no_risers():
+@pytest.mark.parametrize("algorithm", ["degree", "katz", "pagerank"])
+@pytest.mark.parametrize("model", [tide.Decay(), tide.Window(3)])
+def test_equal_accounts_have_no_leader_and_no_riser(model, algorithm):
+    events = tide.read(mentions({name: [10] * 24 for name in ("al", "bo", "cy")}))
+    page = render(digest_of(events, [model], algorithm))
+    answers = text_of(page, "answers")
+    assert "Too close to call" in answers and "leads" not in answers
+    assert answers.count("Nobody, beyond the usual ups and downs.") == 2
+    assert re.findall('"rank soft">([^<]*)', page)[:3] == ["=1"] * 3
+
+
+def test_it_is_the_silent_leader_who_has_gone_quiet_and_not_one_who_was_overtaken():
+    others = {f"other{i}": [10] * 24 + [25] * 11 for i in range(8)}
+    answers = answers_of(others | {"leader": [300] * 24 + [0] * 11, "grown": [20] * 24 + [30] * 11})
+    quiet = answers.partition("Who has gone quiet?")[2]
+    assert re.findall(r"(\w+) received", quiet) == ["leader"]
+
+
+def test_three_who_rose_eightfold_are_rising_though_their_ranks_stay():
+    steady = {f"steady{i}": [5] * 25 for i in range(30)}
+    answers = answers_of(steady | {f"star{i}": [10 + i] * 22 + [80 + 8 * i] * 3 for i in range(3)})
+    rising = answers.partition("Who is rising?")[2].partition("Who has gone quiet?")[0]
+    assert sorted(re.findall(r"(\w+) received", rising)) == ["star0", "star1", "star2"]
+
+
+def test_the_headline_and_the_tables_are_of_the_last_complete_batch():
+    events = tide.read(mentions({"old": [9] * 6, "second": [4] * 6, "lone": [0] * 6 + [1]}))
+    page = render(digest_of(events, [tide.Window(1), tide.Snapshot()]))
+    assert "As of time 6" in text_of(page)
+    assert "old leads with 9, ahead of second with 4." in text_of(page, "answers")
+    assert "1 old 9 9 2 second 4 4 Before is the score at time 5." in text_of(page, "top")
+    assert "1 old 54 2 second 24" in text_of(page, "others")
+    assert "lone" not in text_of(page, "answers") + text_of(page, "others")
+    assert "up to time 7 is incomplete, with 1 event so far" in text_of(page, "provisional")
+    assert 'id="incomplete"' not in render(digest_of(events, end=6))
+
+
+@pytest.mark.parametrize("at", [14, 15])
+def test_one_graph_still_knows_its_changes(at):
+    frame = story().assign(time=lambda rows: 2 * rows["time"])
+    answers = text_of(render(Digest.of({"decay 0.8": {"degree": tide.degree(tide.read(frame).graph(every=2, at=at))}})))
+    assert "comet received 40 events" in answers and "Up to time 14" in answers
+    assert "Too early" not in answers
+    assert ("Provisional" in answers) == (at == 15)
+
+
+def test_it_is_too_early_only_at_the_start():
+    assert answers_of({"a": [5, 5, 5]}).count("Too early to say") == 2
+
+
+def test_a_given_table_of_changes_is_the_one_that_is_shown():
+    results = results_of(tide.read(story()))
+    found = find_changes(results["decay 0.8"]["degree"].view)
+    assert Digest.of(results, changes=found) == Digest.of(results)
+    assert Digest.of(results).changes and not Digest.of(results, changes=found[:0]).changes
+
+
+def test_a_lasting_change_is_one_event_and_a_second_wave_is_another():
+    sizes = {3: 30, 4: 200, 5: 220, 6: 60, 7: 40, 8: 300, 9: 250}
+    changes = [Change(time, "comet", "surge", size, 10, size, 1) for time, size in sizes.items()]
+    digest = replace(digest_of(tide.read(story())), changes=changes)
+    assert [event.time for event in Findings(digest).main_events] == [4, 8]
+
+
+def test_the_page_says_who_led_when_and_who_is_behind_the_leader():
+    frame = pd.concat([story(), pd.DataFrame({"src": "loyal", "dst": "comet", "time": [11] * 7})])
+    page = render(digest_of(tide.read(frame), [tide.Window(1)]))
+    assert "Who led when time 1 to 6fading time 7 to 12comet" in text_of(page, "timeline")
+    assert "count for 47. The largest parts are with loyal (7), fan0 (1) and fan1 (1)." in text_of(page, "answers")
+
+
+def test_sanremos_timeline_has_the_evenings_events(data):
+    events = tide.read(data / "sanremo/Sanremo2016_final-activity.txt.gz")
+    page = render(Digest.of({"window 1h": {"degree": tide.degree(events.history(tide.Window("1h"), every="10min"))}}))
+    timeline = text_of(page, "timeline")
+    assert "23:00 77 surge" in timeline and "20:20 150 surge" in timeline
+    assert not re.search(r"14 Feb 2016, 0[34]:\d\d \d+ surge", timeline)
+    assert "Who is rising? Nobody" in text_of(page, "answers")
+
+
+def test_namesakes_are_told_apart():
+    people = pd.DataFrame({"id": ["steady0", "steady1", "comet"], "name": ["Sam", "Sam", "steady2"]})
+    top = text_of(render(digest_of(tide.read(story()).with_attributes(people))), "top")
+    assert all(label in top for label in ("Sam (steady0)", "Sam (steady1)", "steady2 (comet)"))
+
+
+def test_a_graph_of_the_open_batch_is_labelled_with_its_own_time():
     events = tide.read(story())
-    page = render(digest_of(events))
-    assert 'id="incomplete"' in page
-    assert "burst" not in text_of(page, "answers").partition("Who is rising?")[2]
-    assert 'id="incomplete"' not in render(digest_of(events, end=12))
+    window = tide.degree(events.graph(tide.Window(1), every=1))
+    text = text_of(render(Digest.of(results_of(events) | {"window 1": {"degree": window}})))
+    assert "Under window 1, batches of 1, exact, at time 13" in text
+    assert "Its scores are of time 13, so both are compared then." in text
 
 
-def test_neighbours_who_swap_places_are_no_news():
-    page = render(digest_of(tide.read(mentions({"a": [9, 9, 8, 8], "b": [8, 8, 12, 12]}))))
-    assert text_of(page, "answers").count("Nobody has moved far.") == 2
-
-
-def test_equal_scores_share_the_lead():
-    page = render(digest_of(tide.read(mentions({"a": [2], "b": [2], "c": [1]})), [tide.Snapshot()]))
-    assert "a and b share the lead." in text_of(page, "answers")
-
-
-def test_the_change_in_rank_is_from_the_start_of_the_span():
-    top = text_of(render(digest_of(tide.read(story()), [tide.Window(3)])), "top")
-    assert "since time 9" in top
-    assert "1 burst 120 new 2 comet 120 – 3 steady0 60 ▼ 1" in top  # noqa: RUF001
-    assert "Simulation error" not in top
+def test_long_ids_at_every_time_leave_the_page_under_3_mb():
+    digest = digest_of(tide.read(story()), [tide.Window(1)])
+    rankings = [{f"{time} {i}".ljust(120, "<"): 200.0 - i for i in range(100)} for time in range(-72, 0)]
+    past = [Moment(time - 72, True, {}, {"degree": ranking}, [0] * 100) for time, ranking in enumerate(rankings)]
+    names = {vertex: vertex[:100] + "語" * 20 for ranking in rankings for vertex in ranking}
+    page = render(replace(digest, moments=past + digest.moments, names=names))
+    assert len(page.encode()) < 3_000_000
+    assert len(explored(page)["moments"][0]["vertices"]) >= 10
 
 
 def test_whom_a_window_and_the_snapshot_miss():
-    steady = {f"steady{i:02}": [3] * 30 for i in range(30)}
-    events = tide.read(mentions(steady | {"paused": [9] * 27, "newcomer": [0] * 28 + [20, 20]}))
+    steady = {f"steady{i:02}": [3] * 31 for i in range(30)}
+    events = tide.read(mentions(steady | {"paused": [9] * 27, "newcomer": [0] * 28 + [20, 20, 20]}))
     page = render(digest_of(events, [tide.Snapshot(), tide.Decay(), tide.Window(2)]))
     missed = text_of(page, "missed")
     assert re.search(r"The snapshot misses 1 of the top 25 .* newcomer\s*1st\s*32nd", missed)
@@ -60,7 +146,7 @@ def test_display_names_are_used_where_there_are_any():
     people = pd.DataFrame({"id": ["comet", "fading"], "Display Name": ["Halley", None]})
     answers = text_of(render(digest_of(tide.read(story()).with_attributes(people))), "answers")
     assert "Halley leads" in answers
-    assert "fading fell" in answers
+    assert "fading received" in answers
 
 
 def test_health_and_labels():
@@ -90,8 +176,8 @@ def test_the_least_distance_leads_and_the_unreached_have_no_place():
     events = tide.read({"src": list("abx"), "dst": list("bcy"), "time": [0, 1, 2]})
     results = {"decay 0.8": {"distance": tide.distance(events.history(every=1), sources="a")}}
     page = render(Digest.of(results))
-    assert "a leads, ahead of b and c." in text_of(page)
-    assert not re.search(r"\b(nan|inf)\b", re.sub('title="[^"]*"', "", page))
+    assert "a leads with 0, ahead of b with 1." in text_of(page)
+    assert not re.search(r"\b(nan|inf)\b", text_of(page))
 
 
 @pytest.mark.parametrize("times", [[0], [0, 1], [5, 5], [0, 1_700_000_000], [-86_400, 0, 86_400]])
@@ -99,7 +185,7 @@ def test_the_least_distance_leads_and_the_unreached_have_no_place():
 def test_tiny_inputs_make_a_page(times, every):
     events = tide.read({"src": ["a"] * len(times), "dst": ["b"] * len(times), "time": times})
     page = render(digest_of(events, [tide.Decay(), tide.Snapshot()], every=every))
-    assert "b leads." in text_of(page)
+    assert re.search(r"b leads with|Provisional .* may still change: b \(1\)", text_of(page))
     assert not re.search(r"\b(nan|inf)\b", page)
 
 
@@ -113,7 +199,8 @@ def test_any_stream_makes_a_page(seed):
     events = tide.read(frame, weight="amount", op="op", undirected=seed % 3 == 0, timezone="Europe/Rome")
     models = [tide.Decay(0.3), tide.Window("2d"), tide.Snapshot()][seed % 3 :]
     digest = digest_of(events, models, "degree,components", every=rng.choice(["6h", "1d", "1w"]))
-    assert not re.search(r"\b(nan|inf|None)\b", render(Digest.from_json(digest.to_json())))
+    page = render(Digest.from_json(digest.to_json()))
+    assert not re.search(r"\b(nan|NaN|inf|Infinity|None)\b", page.partition("<script>")[0])
 
 
 def test_an_empty_window_makes_a_page():
@@ -132,14 +219,14 @@ def test_users_text_adds_no_markup():
         assert "\x1b" not in page
         return sorted(re.findall(r"</?\w+", page))
 
-    assert tags(HOSTILE) == tags(list("abcdef"))
+    assert tags(HOSTILE) == tags([text.translate(str.maketrans('<>"&', ";?#%")) for text in HOSTILE])  # sorted alike
 
 
 def test_huge_ids_leave_the_page_small_and_stay_distinct():
     events = tide.read(mentions({"x" * 20_000 + str(i): [i + 1] * 3 for i in range(12)}))
     digest = digest_of(events, [tide.Snapshot()])
     assert len(digest.front.rankings["snapshot"]) == 12
-    assert len(render(digest)) + len(digest.to_json()) < 100_000
+    assert len(render(digest)) + len(digest.to_json()) < 200_000
 
 
 def test_write_report_groups_scores_by_model(tmp_path):

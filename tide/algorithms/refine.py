@@ -37,6 +37,14 @@ class Refine(Wrapper, FrameAlgorithm):
         return self.of.ascending
 
     @property
+    def from_sources(self) -> bool:  # type: ignore[override]
+        return self.of.from_sources
+
+    @property
+    def groups(self) -> bool:  # type: ignore[override]
+        return self.of.groups
+
+    @property
     def partial(self) -> str | None:
         return self.of.partial
 

@@ -5,13 +5,14 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import count, groupby
 
 from tide.models import Clock
 from tide.report.wording import number, round_numbers, time_marks
 
 Point = tuple[float, float]
 Scale = Callable[[float], float]
-_RANK_MARKS = (1, 2, 5, 10, 20, 50, 100)
+_PIN_WIDTH = 8  # in percent of a chart on a phone
 
 
 @dataclass(frozen=True)
@@ -34,31 +35,30 @@ class Chart:
     unfinished: float | None
 
 
-def rank_chart(
-    clock: Clock, times: Sequence[int], ranks: Sequence[Mapping[str, int]], vertices: Sequence[str], complete: bool
+def score_chart(
+    clock: Clock, times: Sequence[int], rankings: Sequence[Mapping[str, float]], vertices: Sequence[str], complete: bool
 ) -> Chart:
-    """First is at the top, on a log scale. A vertex that is not listed at a time runs along the bottom."""
-    depth = max(map(len, ranks))
-    unlisted = any(vertex not in listed for listed in ranks for vertex in vertices)
-    worst = depth if unlisted else max(listed[vertex] for listed in ranks for vertex in vertices)
-    x, floor = _scale(times[0], times[-1]), math.log(max(worst, 2)) * (1.15 if unlisted else 1.0)
-
-    def y(rank: int | None) -> float:
-        return 100 * math.log(rank) / floor if rank else 100
-
-    lines = []
+    """A line for each vertex, which has a gap at the times when it is not listed."""
+    scores = [ranking[vertex] for ranking in rankings for vertex in vertices if vertex in ranking]
+    marks = round_numbers(min(0, *scores), max(0, *scores), 4)
+    x, y, lines = _scale(times[0], times[-1]), _scale(marks[-1], marks[0]), []
     for vertex in vertices:
-        points = [(x(time), y(listed.get(vertex))) for time, listed in zip(times, ranks, strict=True)]
-        lines.append(Line(_path(points), points[-1], vertex))
-    up = [(y(rank), str(rank)) for rank in _RANK_MARKS if rank <= max(worst, 2)] + [(y(None), "lower")] * unlisted
-    return Chart(lines, _across(clock, times, 6), up, _unfinished(clock, times, complete))
+        listed = groupby(zip(times, rankings, strict=True), lambda pair: vertex in pair[1])  # noqa: B023
+        runs = [[(x(time), y(ranking[vertex])) for time, ranking in run] for known, run in listed if known]
+        lines.append(Line("".join(map(_path, runs)), runs[-1][-1], vertex))
+    up = [(y(mark), _brief(mark)) for mark in marks]
+    return Chart(lines, _across(clock, times, 5), up, _unfinished(clock, times, complete))
 
 
-def spark(times: Sequence[int], ranks: Sequence[Mapping[str, int]], vertex: str) -> str:
-    """A path of one vertex's ranks, from its best at the top to its worst at the bottom."""
-    heights = [math.log(listed.get(vertex, max(map(len, ranks)) + 1)) for listed in ranks]
-    x, y = _scale(times[0], times[-1]), _scale(min(heights), max(*heights, min(heights) + 0.1))
-    return _path([(x(time), y(height)) for time, height in zip(times, heights, strict=True)])
+def pins(times: Sequence[int], pinned: Sequence[int]) -> list[tuple[float, int]]:
+    """For each of the `pinned` times, in order: its position, and a row in which it is clear of the others."""
+    x, rows, found = _scale(times[0], times[-1]), dict[int, float](), []
+    for time in pinned:
+        left = min(100, max(0, x(time)))
+        row = next(row for row in count() if left - rows.get(row, -math.inf) >= _PIN_WIDTH)
+        rows[row] = left
+        found.append((left, row))
+    return found
 
 
 def measure_chart(
@@ -92,7 +92,7 @@ def _unfinished(clock: Clock, times: Sequence[int], complete: bool) -> float | N
 
 
 def _path(points: Sequence[Point]) -> str:
-    return "M" + "L".join(f"{x:.2f} {y:.1f}" for x, y in points)
+    return "M" + "L".join(f"{x:.2f} {y:.1f}" for x, y in points) + "h0" * (len(points) == 1)
 
 
 def _brief(value: float) -> str:

@@ -12,11 +12,11 @@ from tide.events.summary import describe_events
 from tide.events.table import Op
 from tide.graph.stream import EventStream
 from tide.graph.views import View
-from tide.report.excerpts import edge_counts, last_tops
+from tide.report.excerpts import edge_counts, has_groups, largest_groups, last_top
 from tide.report.markup import fill
-from tide.report.wording import measure_title, number, period, shown, title, when
+from tide.report.wording import margin, measure_title, number, period, sampling_of, scores_title, shown, when
 
-_ROWS, _COLUMNS = 10, 16
+_ROWS, _COLUMNS, _MEMBERS = 10, 16, 6
 
 
 def events_html(events: EventStream) -> str:
@@ -43,22 +43,40 @@ def view_html(view: View) -> str:
 
 
 def scores_html(scores: ScoreTables) -> str:
-    view, last = scores.view, scores.view.moments[-1]
-    facts = _setting(view)
+    view, last, heading = scores.view, scores.view.moments[-1], scores_title(scores)
+    facts = _setting(view) | {"Model": sampling_of(scores, last).description}
     for measure in scores.measures:
         if measure.time == last and "." in measure.measure:
-            error = f" ± {number(measure.high - measure.mean, 2)}" if measure.high > measure.low else ""
+            error = margin(measure.mean, measure.low, measure.high)
             facts[measure_title(measure.measure)] = number(measure.mean) + error
     if scores.schema is None:
-        return _summary(title(scores.name), facts)
-    rows = last_tops(scores, _ROWS)[last]
-    note = f"The top {len(rows)}{' at the last time' * (len(view.moments) > 1)}. "
-    if not rows["low"].equals(rows["high"]):
+        return _summary(heading, facts)
+    at_last = " at the last time" * (len(view.moments) > 1)
+    if has_groups(scores):
+        groups = largest_groups(scores, _ROWS, _MEMBERS)
+        members = [", ".join(map(shown, some)) + ", …" * (size > len(some)) for _, size, some in _tuples(groups)]
+        note = f"The largest {len(groups)}{at_last}. The table has a row for each vertex, with its label."
+        return _summary(heading, facts, groups.set_column(2, "members", pa.array(members, pa.string())), note)
+    rows = last_top(scores, _ROWS)
+    note = f"The top {len(rows)}{at_last}. "
+    if any(margin(*figures) for figures in _tuples(rows.select(["mean", "low", "high"]))):
         note += "Low to high is the simulation error, at 95%."
     else:
         rows = rows.drop_columns(["stderr", "low", "high"])
-    rows = rows.select(["rank", *(name for name in rows.column_names if name != "rank")])
-    return _summary(title(scores.name), facts, _zoned(rows, view.clock.timezone), note)
+    rows = rows.drop_columns("rank").add_column(0, "rank", pa.array(_shared_ranks(scores, rows), pa.string()))
+    return _summary(heading, facts, _zoned(rows, view.clock.timezone), note)
+
+
+def _shared_ranks(scores: ScoreTables, rows: pa.Table) -> list[str]:
+    """Rows with equal scores share a rank, unless the algorithm gives further columns that tell them apart."""
+    attributes = scores.view.attributes.table.num_columns if scores.view.attributes else 0
+    own = rows.column_names[: rows.num_columns - attributes]
+    keys = _tuples(rows.select([name for name in own if name not in ("vertex", "rank", "stderr", "low", "high")]))
+    return [f"{'=' * (keys.count(key) > 1)}{keys.index(key) + 1}" for key in keys]
+
+
+def _tuples(table: pa.Table) -> list[tuple[Any, ...]]:
+    return list(zip(*table.to_pydict().values(), strict=True))
 
 
 def _setting(view: View) -> dict[str, str]:

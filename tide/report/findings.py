@@ -1,38 +1,68 @@
-"""What a digest says: who leads, who has moved, and whom other models miss."""
+"""What a digest says: who leads, who has surged or gone quiet, and whom other models miss."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import groupby
 from typing import NamedTuple
 
 import pyarrow as pa
 
 from tide.events.values.ids import TEXT
-from tide.report.digest import TOP, Digest, Moment, Ranking
+from tide.models import Clock
+from tide.report.digest import Digest
+from tide.report.records import Change, Counting, Moment, Ranking, Row
+from tide.report.retention import size_of
 from tide.trends.missed import missed
-from tide.trends.movers import changes
-from tide.trends.places import scorers
 
 NOTABLE = 25  # the top that models are compared on
-_MOVERS = 5
+_MAIN_EVENTS = 12
+_ONSET = 0.2  # a change has set in once it has this share of its greatest size
+_TOLERANCE = 1e-4  # iterations stop within this share of a score, so a smaller gap says nothing
 
 
-class Move(NamedTuple):
-    """A vertex's rank in two rankings, or None where it is not listed."""
+class Lead(NamedTuple):
+    """The `vertices` who cannot be told from the first, at every time from `first` to `last`."""
+
+    vertices: list[str]
+    first: int
+    last: int
+
+
+class Missed(NamedTuple):
+    """A vertex's place under the main model, and under another, where it may not be listed."""
 
     vertex: str
-    before: int | None
-    after: int | None
+    place: int
+    other: int | None
 
 
 class Miss(NamedTuple):
     """Those of the main model's `top` that are not in another's, which lists `depth` vertices."""
 
     model: str
+    counting: Counting
     top: int
     depth: int
-    moves: list[Move]
+    vertices: list[Missed]
+
+
+def places(means: Sequence[float], errors: Sequence[float]) -> list[int]:
+    """The place of each of some scores, which come best first. Those that cannot be told from the first of their
+    group share its place: they are equal, or their intervals overlap.
+
+    >>> places([9, 9, 7, 6.9, 5], [0, 0, 0.2, 0.2, 0.2])
+    [1, 1, 3, 3, 5]
+    """
+    found, first = [], 0
+    for row, (mean, error) in enumerate(zip(means, errors, strict=True)):
+        reach = error + errors[first] + _TOLERANCE * abs(mean)
+        if not (abs(mean - means[first]) <= reach or mean == means[row - 1]):
+            first = row
+        found.append(first + 1)
+    return found
 
 
 @dataclass(frozen=True)
@@ -45,74 +75,107 @@ class Findings:
         return [moment for moment in self.digest.moments if self.digest.algorithm in moment.rankings]
 
     @cached_property
-    def span(self) -> tuple[Moment, Moment] | None:
-        """The two times that are compared. Both end complete batches, as a short one would make everyone fall."""
-        complete = [moment for moment in self.ranked if moment.complete]
-        if len(complete) < 2:
-            return None
-        clock = self.digest.clock
-        wanted = clock.start(clock.batch(complete[-1].time) - self.digest.look_back)
-        return [complete[0], *(moment for moment in complete if moment.time <= wanted)][-1], complete[-1]
+    def now(self) -> Moment:
+        """The time of the headline."""
+        moments = self.digest.moments
+        return next((moment for moment in moments if moment.time >= self.digest.front.time), moments[-1])
+
+    @property
+    def open(self) -> Moment | None:
+        """The batch after the headline's, if it is incomplete."""
+        newest = self.digest.moments[-1]
+        return None if newest.complete or newest.time <= self.digest.front.time else newest
+
+    @cached_property
+    def earlier(self) -> Moment | None:
+        """The complete batch that scores are compared with."""
+        clock, time = self.digest.clock, self.digest.front.time
+        before = [moment for moment in self.ranked if moment.complete and moment.time < time]
+        wanted = clock.start(clock.batch(time) - self.digest.look_back)
+        return [*before[:1], *(moment for moment in before if moment.time <= wanted)][-1] if before else None
 
     @cached_property
     def leaders(self) -> list[str]:
         return list(self.digest.front.rankings.get(self.digest.model, ()))
 
-    @cached_property
-    def risers(self) -> list[Move]:
-        return self._movers(rising=True)
+    def standing(self, moment: Moment) -> dict[str, int]:
+        """The places by the main algorithm at one time."""
+        ranking = moment.rankings.get(self.digest.algorithm or "", {})
+        errors = moment.errors if moment.errors and len(moment.errors) == len(ranking) else [0] * len(ranking)
+        return dict(zip(ranking, places(list(ranking.values()), errors), strict=True))
+
+    def places_of(self, rows: Sequence[Row]) -> list[int]:
+        """Rounded as the figures of a moment are, so that a table agrees with the `standing` at its time."""
+        return places([float(f"{row.mean:.7g}") for row in rows], [float(f"{row.error:.3g}") for row in rows])
 
     @cached_property
-    def fallers(self) -> list[Move]:
-        return self._movers(rising=False)
+    def leads(self) -> list[Lead]:
+        """Who led when, over the complete batches whose simulation errors are known."""
+        known = [moment for moment in self.ranked if moment.complete and moment.errors is not None]
+        firsts = [(sorted(v for v, place in self.standing(m).items() if place == 1), m.time) for m in known]
+        runs = ((vertices, [time for _, time in run]) for vertices, run in groupby(firsts, lambda first: first[0]))
+        return [Lead(vertices, times[0], times[-1]) for vertices, times in runs if vertices]
+
+    def longest_leads(self, most: int) -> list[Lead]:
+        """In order of time."""
+        longest = sorted(self.leads, key=lambda lead: (lead.last - lead.first, lead.last))[-most:]
+        return sorted(longest, key=lambda lead: lead.first)
+
+    def changes_now(self, kind: str) -> list[Change]:
+        """The surges or the lulls in the last complete batch, greatest first."""
+        tested = self.digest.front.tested
+        return [change for change in self.digest.changes if (change.time, change.change) == (tested, kind)]
+
+    def last_change(self, kind: str) -> Change | None:
+        """The last of its kind to set in."""
+        changes = (change for change in self.events if change.change == kind)
+        return max(changes, key=lambda change: change.time, default=None)
 
     @cached_property
-    def trail(self) -> list[dict[str, int]]:
-        """The main algorithm's ranks at each of the `ranked` times."""
-        return [self.ranks(moment, self.digest.algorithm) for moment in self.ranked]
+    def events(self) -> list[Change]:
+        """A change is listed again while it lasts. Here each stands once, as it was when it set in, greatest first."""
+        clock, runs = self.digest.clock, list[list[Change]]()
+        for change in sorted(self.digest.changes, key=lambda change: (change.vertex, change.change, change.time)):
+            if not (runs and _continues(runs[-1], change, clock)):
+                runs.append([])
+            runs[-1].append(change)
+        peaks = sorted(((max(map(size_of, run)), run) for run in runs), key=lambda pair: -pair[0])
+        return [next(change for change in run if size_of(change) >= _ONSET * peak) for peak, run in peaks]
+
+    @property
+    def main_events(self) -> list[Change]:
+        """The greatest of the whole period, in order of time."""
+        return sorted(self.events[:_MAIN_EVENTS])
 
     @cached_property
     def misses(self) -> list[Miss]:
-        rankings, main, found = self.digest.front.rankings, self.digest.model, []
-        for model, ranking in rankings.items():
-            kind = model.split()[0]
-            if main.startswith("decay") and kind in ("window", "snapshot") and rankings[main]:
-                table = missed(_table(rankings[main]), {kind: _table(ranking)}, NOTABLE, ascending=self._ascending)
-                rows = (row.values() for row in table.to_pylist())
-                moves = [Move(vertex, rank, other) for vertex, _, rank, other, lost in rows if lost]
-                found.append(Miss(model, len(table), len(ranking), moves))
+        front, found = self.digest.front, []
+        if front.models[self.digest.model].kind != "decay":
+            return []
+        for model, ranking in front.rankings.items():
+            counting = front.models[model]
+            moment = next((moment for moment in self.ranked if moment.time == counting.time), None)
+            if counting.kind == "decay" or moment is None or not (standing := self.standing(moment)):
+                continue
+            main, ascending = _table(moment.rankings[self.digest.algorithm or ""]), self._ascending
+            table = missed(main, {counting.kind: _table(ranking)}, NOTABLE, ascending=ascending)
+            rows = (row.values() for row in table.to_pylist())
+            lost = [Missed(vertex, standing[vertex], other) for vertex, _, _, other, is_lost in rows if is_lost]
+            found.append(Miss(model, counting, len(table), len(ranking), lost))
         return found
-
-    def ranks(self, moment: Moment, algorithm: str | None) -> dict[str, int]:
-        """Equal scores share a rank."""
-        ranking = moment.rankings.get(algorithm or "", {})
-        table = scorers(_table(ranking), algorithm in self.digest.front.ascending)
-        return dict(zip(ranking, table["rank"].to_pylist(), strict=True))
-
-    def moves(self, algorithm: str) -> dict[str, Move]:
-        """For those listed now, their rank at the start of the span and now."""
-        if not self.span or algorithm not in self.span[0].rankings:
-            return {}
-        before, now = self.ranks(self.span[0], algorithm), self.ranks(self.digest.moments[-1], algorithm)
-        return {vertex: Move(vertex, before.get(vertex), rank) for vertex, rank in now.items()}
 
     @property
     def _ascending(self) -> bool:
         return self.digest.algorithm in self.digest.front.ascending
 
-    def _movers(self, rising: bool) -> list[Move]:
-        """Those whose share changed most, but for any whose rank hardly did: neighbours swap places all the time."""
-        if not self.span:
-            return []
-        before, after = (_table(moment.rankings[self.digest.algorithm or ""]) for moment in self.span)
-        by, last = "rank" if self._ascending else "share", max(len(before), len(after)) + 1
-        table = changes(before, after, TOP, rising=rising, by=by, ascending=self._ascending, cut=TOP)
-        moves = [Move(row["vertex"], row["rank_before"], row["rank_after"]) for row in table.to_pylist()]
 
-        def far(better: int | None, worse: int | None) -> bool:
-            return better is not None and (worse or last) >= max(1.5 * better, better + (2 if worse else 0))
-
-        return [m for m in moves if (far(m.after, m.before) if rising else far(m.before, m.after))][:_MOVERS]
+def _continues(run: list[Change], change: Change, clock: Clock) -> bool:
+    """Whether a change is the same as some earlier ones: its batches reach back to them, and it is no second wave."""
+    last = run[-1]
+    if (last.vertex, last.change) != (change.vertex, change.change):
+        return False
+    second_wave = 2 * size_of(last) < min(size_of(change), max(map(size_of, run)))
+    return clock.batch(change.time) - clock.batch(last.time) <= change.batches and not second_wave
 
 
 def _table(ranking: Ranking) -> pa.Table:

@@ -1,12 +1,14 @@
-"""`report.html`: one file with no script, which makes no request."""
+"""`report.html`: one file that makes no request. Its script adds the explorer, and all the rest reads without it."""
 
 from __future__ import annotations
 
 import math
 import re
+from base64 import b64encode
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
+from hashlib import sha256
 from itertools import islice
 from os import PathLike
 from typing import Any
@@ -15,14 +17,17 @@ from tide import __version__
 from tide.analysis.scores import ScoreTables
 from tide.errors import InputError
 from tide.files.writing import NO_READS, REPORT
-from tide.report.charts import Chart, measure_chart, rank_chart, spark
-from tide.report.digest import DRAWN, Digest, Row
+from tide.report.charts import Chart, measure_chart, pins, score_chart
+from tide.report.digest import Digest
 from tide.report.drawing import draw
+from tide.report.explorer import explorer_json
 from tide.report.findings import Findings
-from tide.report.markup import fill
-from tide.report.wording import measure_title, number, period, shown, title, when
+from tide.report.markup import fill, source
+from tide.report.records import RANKED_TIMES, Row
+from tide.report.wording import distinct_labels, measure_title, number, period, shown, title, when
+from tide.trends.changes import FDR
 
-_LINES = 4  # leaders in the chart of ranks
+_LINES = 5  # leaders in the chart of scores
 _MOST_CHARTS, _MOST_FACTS = 24, 60
 _WORKINGS = (".iterations", ".alpha", ".pivots")  # measures of the run, and not of the graph
 _ISO = re.compile(r"(\d{4}-\d\d-\d\d)T([\d:.]{8,15})([+-]\d\d:\d\d)")
@@ -31,12 +36,20 @@ _WARNINGS = {"late_rows": "Rows that came late", "skipped_rows": "Rows that were
 
 @dataclass(frozen=True)
 class Gauge:
-    """A measure's newest `mean, low, high`, and its chart if it has a past."""
+    """A measure's `mean, low, high` at the time of the headline, and its chart if it has a past."""
 
     name: str
     title: str
     now: list[float]
     chart: Chart | None
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """The events in each batch, and the position and row of a pin for each of the main events."""
+
+    chart: Chart
+    pins: list[tuple[float, int]]
 
 
 def write_report(
@@ -56,30 +69,32 @@ def write_report(
 
 def render(digest: Digest) -> str:
     """The page."""
-    found, newest = Findings(digest), digest.moments[-1]
-    health = [name for name in newest.measures if "." not in name or name.endswith(_WORKINGS)]
-    charted = [name for name in health if name in ("arrivals", "edges") or name.endswith(".iterations")]
-    structure = [name for name in newest.measures if name not in health]
-    movers = [move.vertex for move in found.risers + found.fallers]
-    lines = dict.fromkeys(
-        found.leaders[:_LINES] + [moves[0].vertex for moves in (found.risers, found.fallers) if moves]
-    )
+    found, front, script = Findings(digest), digest.front, source("explorer.js")
+    health = [name for name in found.now.measures if "." not in name or name.endswith(_WORKINGS)]
+    charted = [name for name in health if name == "edges" or name.endswith(".iterations")]
+    structure = [name for name in found.now.measures if name not in health]
+    labels = distinct_labels(digest.vertices, digest.names)
+    # Where the least score is the best, the greatest must not be the largest dot.
+    sizes = {} if digest.algorithm in front.ascending else front.rankings.get(digest.model, {})
     return fill(
         "report.html",
         digest=digest,
         found=found,
-        newest=newest,
+        fdr=FDR,
         version=__version__,
         when=partial(when, digest.clock),
         period=partial(period, digest.clock),
-        label=lambda vertex: digest.names.get(vertex, vertex),
+        labels=labels,
         bars=_bars,
-        ranks=_ranks(found, list(lines)),
-        sparks=_sparks(found, movers),
-        drawing=draw(found.leaders[:DRAWN], digest.front.ties),
-        structure=[_gauge(digest, name) for name in structure[:_MOST_CHARTS]],
-        gauges=[_gauge(digest, name) for name in sorted(charted, key=lambda name: ("." in name, name))[:_MOST_CHARTS]],
-        facts=_facts(digest, [name for name in health if name not in charted]),
+        scores=_scores(found),
+        timeline=_timeline(found),
+        drawing=draw(front.drawn, front.ties, sizes, labels),
+        explorer=explorer_json(found, labels) if found.ranked else None,
+        script=script,
+        script_hash=b64encode(sha256(script.encode()).digest()).decode(),
+        structure=[_gauge(found, name) for name in structure[:_MOST_CHARTS]],
+        gauges=[_gauge(found, name) for name in sorted(charted, key=lambda name: ("." in name, name))[:_MOST_CHARTS]],
+        facts=_facts(digest, [name for name in health if name not in (*charted, "arrivals")]),
         warnings={words: _fact(digest.health[key]) for key, words in _WARNINGS.items() if digest.health.get(key)},
     )
 
@@ -90,37 +105,42 @@ def _bars(rows: list[Row]) -> list[list[float]]:
     return [[100 * abs(value) / most if math.isfinite(value) else 0 for value in row[1:]] for row in rows]
 
 
-def _ranks(found: Findings, vertices: list[str]) -> Chart | None:
-    if len(found.ranked) < 2 or not vertices:
+def _scores(found: Findings) -> Chart | None:
+    """Of the leaders, over the times whose whole rankings are kept."""
+    moments = found.ranked[-RANKED_TIMES:]
+    rankings = [moment.rankings[found.digest.algorithm or ""] for moment in moments]
+    vertices = [vertex for vertex in found.leaders[:_LINES] if any(vertex in ranking for ranking in rankings)]
+    if len(moments) < 2 or not vertices:
         return None
-    times = [moment.time for moment in found.ranked]
-    return rank_chart(found.digest.clock, times, found.trail, vertices, found.ranked[-1].complete)
+    times = [moment.time for moment in moments]
+    return score_chart(found.digest.clock, times, rankings, vertices, moments[-1].complete)
 
 
-def _sparks(found: Findings, vertices: list[str]) -> dict[str, str]:
-    """Over just the span that the words beside them are about."""
-    if not found.span:
-        return {}
-    span = slice(found.ranked.index(found.span[0]), found.ranked.index(found.span[1]) + 1)
-    times = [moment.time for moment in found.ranked[span]]
-    return {vertex: spark(times, found.trail[span], vertex) for vertex in vertices}
+def _timeline(found: Findings) -> Timeline | None:
+    chart, times = _chart(found.digest, "arrivals", stems=True)
+    return Timeline(chart, pins(times, [event.time for event in found.main_events])) if chart else None
 
 
-def _gauge(digest: Digest, name: str) -> Gauge:
+def _gauge(found: Findings, name: str) -> Gauge:
+    return Gauge(name, measure_title(name), found.now.measures[name], _chart(found.digest, name)[0])
+
+
+def _chart(digest: Digest, name: str, stems: bool = False) -> tuple[Chart | None, list[int]]:
+    """A measure's chart, if it has a past, and the times at which it is known."""
     newest = digest.moments[-1]
     known = {m.time: m.measures[name] for m in digest.moments if math.isfinite(sum(m.measures.get(name, [math.nan])))}
-    chart = None
-    if len(known) > 1:
-        complete = newest.complete or newest.time not in known
-        chart = measure_chart(digest.clock, list(known), list(known.values()), complete, stems=name == "arrivals")
-    return Gauge(name, measure_title(name), newest.measures[name], chart)
+    if len(known) < 2:
+        return None, list(known)
+    complete = newest.complete or newest.time not in known
+    return measure_chart(digest.clock, list(known), list(known.values()), complete, stems), list(known)
 
 
 def _facts(digest: Digest, measures: list[str]) -> dict[str, dict[str, str]]:
     """Tables by heading: the plain items of the health, then each group of them."""
     groups = {title(key): value for key, value in digest.health.items() if isinstance(value, Mapping)}
     run = {title(key): value for key, value in digest.health.items() if not isinstance(value, Mapping)}
-    run |= {measure_title(name): digest.moments[-1].measures[name][0] for name in measures}
+    newest = digest.moments[-1].measures
+    run |= {measure_title(name): newest[name][0] for name in measures if name in newest}
     return {
         heading: {shown(key): _fact(value) for key, value in islice(facts.items(), _MOST_FACTS) if _given(value)}
         for heading, facts in ({"This run": run} | groups).items()

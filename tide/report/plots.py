@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
@@ -18,11 +18,20 @@ from tide.errors import InputError
 from tide.graph.vertices import id_texts
 from tide.graph.views import View
 from tide.models import Clock
-from tide.report.digest import STRUCTURAL
-from tide.report.excerpts import arrivals, edge_counts, last_tops, rows_about
-from tide.report.wording import display_names, measure_title, shown, title, when
+from tide.report.excerpts import arrivals, edge_counts, has_groups, largest_groups, last_top, rows_about
+from tide.report.wording import (
+    display_names,
+    distinct_labels,
+    margin,
+    measure_title,
+    sampling_of,
+    scores_title,
+    shown,
+    when,
+)
 
 _MOST_SIZES = 200  # times at which a history's graph is measured
+_MOST_GROUPS = 15
 _ERROR = "simulation error (95%)"
 
 
@@ -32,18 +41,21 @@ def plot_scores(
     """The `top` vertices of the last time, or the given `vertices`: bars for a graph, and lines for a history.
 
     Lines show the `mean`, or with `y="rank"` the rank. `measure` names one or more of the summary's measures to show
-    instead, which is the default for components and communities.
+    instead, which is the default for components and communities over a history. At one time, they show the sizes of
+    their largest groups if they have labels.
     """
     if y not in ("mean", "rank"):
         raise InputError(f"y must be 'mean' or 'rank', not {y!r}.")
-    whole = scores.schema is None or (scores.name in STRUCTURAL and top is None and vertices is None)
+    over_time = len(scores.view.moments) > 1
+    whole = scores.schema is None or (scores.algorithm.groups and top is None and vertices is None)
+    if whole and measure is None and not over_time and has_groups(scores):
+        return _groups(scores)
     if measure is not None or whole:
         return _measures(scores, [measure] if isinstance(measure, str) else measure)
-    over_time = len(scores.view.moments) > 1
     if vertices is None:
         top = (6 if over_time else 10) if top is None else top
         require_count(top, "top")
-        vertices = last_tops(scores, top)[scores.view.moments[-1]]["vertex"].to_pylist()
+        vertices = last_top(scores, top)["vertex"].to_pylist()
     ids, tables = id_texts(vertices).to_pylist(), rows_about(scores, vertices)
     labels = _labels(ids, pa.concat_tables(tables.values()))
     # A vertex that is not in the graph scores 0, but has neither a rank nor a distance.
@@ -57,24 +69,37 @@ def plot_scores(
 
 def plot_history(history: View) -> Any:
     """The events in each batch, and the edges in the graph."""
-    clock, times = history.clock, history.moments
-    some = times[:: -math.ceil(len(times) / _MOST_SIZES)][::-1]
-
-    def counts(name: str, times: Sequence[int], values: list[int]) -> Any:
-        chart = chart_of([{"time": _x(clock, time), "count": n} for time, n in zip(times, values, strict=True)])
-        return chart.encode(_across(clock), alt.Y("count:Q", title=None)).properties(height=130, title=_panel(name))
-
-    thickness = min(8, max(1, 0.7 * WIDTH * int(clock.every.span) / (times[-1] - times[0] or 1)))
-    events = counts(measure_title("arrivals"), times, arrivals(history, times)).mark_bar(size=thickness, color=BLUE)
+    some = history.moments[:: -math.ceil(len(history.moments) / _MOST_SIZES)][::-1]
     size = measure_title("edges") if history.sampling.sampled else "Edges in the graph"
-    edges = counts(size, some, edge_counts(history, some)).mark_line(color=BLUE, point=len(some) < 3)
-    return alt.vconcat(events, edges, title=_heading("History", history)).resolve_scale(x="shared")
+    edges = _counts(history.clock, size, some, edge_counts(history, some)).mark_line(color=BLUE, point=len(some) < 3)
+    panels = plot_arrivals(history, history.moments), edges
+    return alt.vconcat(*panels, title=heading("History", history)).resolve_scale(x="shared")
+
+
+def plot_arrivals(view: View, times: Sequence[int]) -> Any:
+    """Bars of the events in the batches that end at the times."""
+    thickness = min(8, max(1, 0.7 * WIDTH * int(view.clock.every.span) / (times[-1] - times[0] or 1)))
+    chart = _counts(view.clock, measure_title("arrivals"), times, arrivals(view, times))
+    return chart.mark_bar(size=thickness, color=BLUE)
+
+
+def _counts(clock: Clock, name: str, times: Sequence[int], values: list[int]) -> Any:
+    chart = chart_of([{"time": _x(clock, time), "count": n} for time, n in zip(times, values, strict=True)])
+    return chart.encode(_across(clock), alt.Y("count:Q", title=None)).properties(height=130, title=_panel(name))
+
+
+def _groups(scores: ScoreTables) -> Any:
+    groups = largest_groups(scores, _MOST_GROUPS, 1).select(["label", "size"]).to_pylist()
+    chart = chart_of([group | {"label": script_safe(shown(group["label"]))} for group in groups]).mark_bar(color=BLUE)
+    members = alt.X("size:Q", title="members", axis=alt.Axis(tickMinStep=1))
+    chart = chart.encode(members, alt.Y("label:N", sort=None, title=None), tooltip=["label:N", "size:Q"])
+    return chart.properties(title=_scores_heading(scores))
 
 
 def _bars(scores: ScoreTables, rows: Rows, order: list[str], y: str) -> Any:
     chart = chart_of(rows).encode(alt.Y("vertex:N", sort=order, title=None))
     layers = _whiskered(chart, _uncertain(rows), "score", _tooltip("vertex:N", "rank:Q"))
-    return alt.layer(*layers, title=_heading(title(scores.name), scores.view, "Lines" * _uncertain(rows)))
+    return alt.layer(*layers, title=_scores_heading(scores, "Lines" * _uncertain(rows)))
 
 
 def _lines(scores: ScoreTables, rows: Rows, order: list[str], y: str) -> Any:
@@ -88,7 +113,7 @@ def _lines(scores: ScoreTables, rows: Rows, order: list[str], y: str) -> Any:
         layers = [chart.mark_line().encode(ranks, tooltip=_tooltip("vertex:N", "rank:Q"))]
     else:
         layers = _banded(chart, _uncertain(rows), "score", _tooltip("vertex:N", "rank:Q"))
-    return alt.layer(*layers, title=_heading(title(scores.name), view, "Bands" * (len(layers) > 1)))
+    return alt.layer(*layers, title=_scores_heading(scores, "Bands" * (len(layers) > 1)))
 
 
 def _measures(scores: ScoreTables, wanted: Sequence[str] | None) -> Any:
@@ -108,12 +133,12 @@ def _measures(scores: ScoreTables, wanted: Sequence[str] | None) -> Any:
         layers = (_banded if over_time else _whiskered)(chart, _uncertain(rows), None, _tooltip())
         panels.append(alt.layer(*layers, title=_panel(measure_title(name))))
         marks = marks or ("Bands" if over_time else "Lines") * _uncertain(rows)
-    return alt.vconcat(*panels, title=_heading(title(scores.name), view, marks))
+    return alt.vconcat(*panels, title=_scores_heading(scores, marks))
 
 
 def _uncertain(rows: Rows) -> bool:
     """The model does not tell: a spread is random under any, and expected degree is exact under decay."""
-    return any(row["low"] is not None and row["low"] < row["high"] for row in rows)
+    return any(row["low"] is not None and margin(row["mean"], row["low"], row["high"]) for row in rows)
 
 
 def _banded(chart: Any, uncertain: bool, axis: str | None, tooltip: list[Any]) -> list[Any]:
@@ -130,7 +155,13 @@ def _tooltip(*fields: str) -> list[Any]:
     return [*fields, *(alt.Tooltip(f"{name}:Q", format=",.4~r") for name in ("mean", "low", "high"))]
 
 
-def _heading(text: str, view: View, marks: str = "") -> Any:
+def _scores_heading(scores: ScoreTables, marks: str = "") -> Any:
+    view = scores.view
+    return heading(scores_title(scores), replace(view, sampling=sampling_of(scores, view.moments[-1])), marks)
+
+
+def heading(text: str, view: View, marks: str = "") -> Any:
+    """A chart's title, with the model under it. `marks` names those that show simulation error."""
     clock, last = view.clock, view.moments[-1]
     notes = [view.sampling.description + (f", at {when(clock, last)}" if len(view.moments) == 1 else "")]
     extra = [f"{marks} show {_ERROR}."] * bool(marks)
@@ -160,8 +191,5 @@ def _across(clock: Clock) -> Any:
 
 
 def _labels(ids: list[str], table: pa.Table) -> dict[str, str]:
-    """Display names, with the id where two have the same."""
-    known = display_names(table)
-    names = {i: known.get(shown(i), shown(i)) for i in ids}
-    uses = Counter(names.values())
-    return {i: script_safe(name if uses[name] == 1 else f"{name} ({shown(i)})") for i, name in names.items()}
+    labels = distinct_labels(map(shown, ids), display_names(table))
+    return {vertex: script_safe(labels[shown(vertex)]) for vertex in ids}

@@ -5,14 +5,21 @@ from __future__ import annotations
 import math
 import re
 import zlib
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
 import pyarrow as pa
 
+from tide.analysis.scores import ScoreTables
+from tide.analysis.wrapper import Wrapper
+from tide.graph.sampling import Sampling
+from tide.kernels.lanes import LANES
 from tide.models import Clock
 from tide.models.lengths import DAY, UNITS
+from tide.report.records import Change
 
 _LONGEST = 120  # characters of an id or a name, so that no input can make a page large
 _NAME_COLUMNS = ("display_name", "name", "full_name", "screen_name", "username", "handle", "vertex_label", "title")
@@ -29,6 +36,9 @@ _MEASURES = {
     "components.giant": "Members of the largest component",
     "strong_components.count": "Strong components",
     "strong_components.giant": "Members of the largest strong component",
+    "refine.samples": "Samples used",
+    "refine.error": "Relative error reached",
+    "refine.met": "Error target met (1) or missed (0)",
     "core.max": "Deepest core",
     "triangles.count": "Triangles",
     "distance.reached": "Vertices that the sources can reach",
@@ -62,6 +72,26 @@ def display_names(table: pa.Table) -> dict[str, str]:
     return {shown(vertex): shown(name) for vertex, name in pairs if name not in (None, "")}
 
 
+def distinct_labels(ids: Iterable[str], names: Mapping[str, str]) -> dict[str, str]:
+    """Each vertex's display name, or else its id. A name that another vertex also goes by is followed by the id."""
+    labels = {vertex: names.get(vertex, vertex) for vertex in ids}
+    uses = Counter(labels.values())
+    return {
+        vertex: label if uses[label] == 1 or label == vertex else f"{label} ({vertex})"
+        for vertex, label in labels.items()
+    }
+
+
+def margin(mean: float, low: float, high: float) -> str:
+    """The simulation error that follows a figure, unless it is only the rounding of floats.
+
+    >>> margin(10, 9, 11), margin(0.1, 0.1 - 1.4e-17, 0.1 + 1.4e-17)
+    (' ± 1', '')
+    """
+    error = max(high - mean, mean - low)
+    return f" ± {number(error, 2)}" if error > 1e-9 * abs(mean) else ""
+
+
 def number(value: float, figures: int = 3) -> str:
     """A few figures, but every digit before the point.
 
@@ -71,6 +101,19 @@ def number(value: float, figures: int = 3) -> str:
     if math.isnan(value):
         return "none"
     return f"{value:,.0f}" if 10 ** (figures - 1) <= abs(value) < 1e12 else f"{value:.{figures}g}"
+
+
+def counts(change: Change) -> str:
+    """What was seen and what was expected.
+
+    >>> counts(Change(9, "a", "surge", 2712, 130.4, 1508, 1))
+    '2,712 events from 1,508 sources, against 130 expected'
+    """
+    events = f"{change.observed:,.0f} event{'s' * (change.observed != 1)}" if change.observed else "no events"
+    sources = f" from {change.sources:,} source{'s' * (change.sources != 1)}" if change.observed else ""
+    span = f" in {change.batches} batches" if change.batches > 1 else ""
+    expected = number(change.expected, 2) if change.expected else "none"
+    return f"{events}{sources}{span}, against {expected} expected"
 
 
 def ordinal(rank: int) -> str:
@@ -85,6 +128,23 @@ def title(name: str) -> str:
     """The heading for an algorithm, or for a key of the run's health."""
     words = re.sub("[._]", " ", shown(name))
     return _TITLES.get(name, words[:1].upper() + words[1:])
+
+
+def scores_title(scores: ScoreTables) -> str:
+    """The heading for some scores, which names the algorithm inside one that runs another."""
+    algorithm = scores.algorithm
+    if isinstance(algorithm, Wrapper):
+        return f"{title(algorithm.of.name)} ({title(algorithm.name).lower()}, k = {algorithm.k})"
+    return title(algorithm.name)
+
+
+def sampling_of(scores: ScoreTables, time: int) -> Sampling:
+    """The samples behind the scores of a time, which are more than the graph's if the algorithm reports so."""
+    sampling, name = scores.view.sampling, f"{scores.name}.samples"
+    used = next((row.mean for row in scores.measures if (row.time, row.measure) == (time, name)), None)
+    if used and sampling.sampled and isinstance(scores.algorithm, Wrapper):
+        return replace(sampling, sets=int(used) // LANES)
+    return sampling
 
 
 def measure_title(measure: str) -> str:
