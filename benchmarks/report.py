@@ -8,15 +8,19 @@ from tempfile import TemporaryDirectory
 from benchmarks.harness import Row, Timing, public_data, timed_process
 
 _RUNS = 3
-_ALLOWED = 0.15
+_ALLOWED = 0.10
 # The run without a report, which no option asks for. Its modules are replaced, so their imports are saved too.
 _WITHOUT = """
 import sys, types
 
 class Digest:
-    of = classmethod(lambda cls, *arguments, **options: None)
+    moments = [types.SimpleNamespace(time=0)]
+    of = classmethod(lambda cls, *arguments, **options: cls())
+    after = lambda self, *arguments, **options: self
+    __bool__ = lambda self: False
 
-for name, members in {"digest": {"Digest": Digest, "TOP": 100, "RANKED_TIMES": 1}, "page": {"render": None}}.items():
+digest = {"Digest": Digest, "TOP": 100, "Ranking": dict, "Row": tuple}
+for name, members in {"digest": digest, "page": {"render": None}}.items():
     sys.modules[f"tide.report.{name}"] = module = types.ModuleType(name)
     vars(module).update(members)
 """

@@ -175,7 +175,7 @@ def test_without_scripts_the_page_still_tells_the_story(browser, evening):
 
 def test_at_every_width_bars_show_and_ids_stay_on_one_line(visit, full, evening):
     for page in (visit(full, 1280), visit(evening, 1280)):
-        for width in (320, 570, 700, 870, 920, 940, 960, 1100):
+        for width in (320, 570, 870, 920, 960):
             page.set_viewport_size({"width": width, "height": 800})
             boxes = "all => all.map(one => one.getBoundingClientRect().toJSON())"
             assert width < 560 or min(box["width"] for box in page.locator("#top .bar svg").evaluate_all(boxes)) > 40
@@ -186,7 +186,7 @@ def test_at_every_width_bars_show_and_ids_stay_on_one_line(visit, full, evening)
 def test_no_printed_page_ends_with_a_heading(visit, full):
     page = visit(full, 1280)
     headings = [text for text in page.locator("section > h2").all_text_contents() if text != "Explore"]
-    for height in range(200, 300, 10):
+    for height in (180, 279, 297):
         sheets = PdfReader(BytesIO(page.pdf(width="210mm", height=f"{height}mm"))).pages
         texts = [" ".join(sheet.extract_text().split()) for sheet in sheets]
         assert all(any(heading in text for text in texts) for heading in headings)

@@ -55,6 +55,13 @@ def test_a_run_of_just_the_open_batch_leaves_the_headline_at_the_complete_one():
     assert digest_of(events, start=13).after(digest_of(events, end=5)).front.time == 13
 
 
+def test_a_rerun_that_lacks_the_past_of_a_change_leaves_it():
+    whole, short = digest_of(tide.read(story())), digest_of(tide.read(story().query("time >= 6")))
+    assert whole.changes and not short.changes
+    assert short.after(whole, whole_from=6).changes == whole.changes
+    assert not short.after(whole).changes
+
+
 def test_released_digests_make_a_page():
     paths = sorted(Path(__file__).parents[1].glob("store/format-1/**/reports/_report.json"))
     assert paths

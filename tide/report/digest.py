@@ -11,10 +11,12 @@ import pyarrow as pa
 
 from tide.errors import InputError
 from tide.models import Clock
+from tide.models.clock import EARLIEST
 from tide.report.gathering import Gathering, Results
 from tide.report.records import TOP, Change, Front, Moment, Ranking, Row
 from tide.report.retention import kept_changes, kept_moments
 from tide.report.stored import from_record, to_record
+from tide.trends.changes import first_needed
 
 __all__ = ["TOP", "Digest", "Ranking", "Row"]
 
@@ -76,10 +78,11 @@ class Digest:
         rows = (row for tables in front.tables.values() for rows in tables.values() for row in rows)
         return found.union(front.drawn, (row.vertex for row in rows))
 
-    def after(self, previous: Digest | None, ends: bool = False) -> Digest:
+    def after(self, previous: Digest | None, ends: bool = False, whole_from: int = EARLIEST) -> Digest:
         """With the times of earlier runs, which this run's replace. If it `ends` the history, later ones go.
 
-        The name of the input and the facts of the run are those of the run that reached further.
+        The name of the input and the facts of the run are those of the run that reached further. A time keeps its
+        changes if they rest on events before `whole_from`, which this run may lack.
         """
         if previous is None or (previous.clock, previous.model) != (self.clock, self.model):
             return self
@@ -87,9 +90,12 @@ class Digest:
         earlier = [moment for moment in previous.moments if not ends or moment.time <= last]
         front = self.front if ends and previous.front.time >= last else _headline(self, previous)
         # A run of just the open batch has also tested the batch before, which the earlier run knew better.
-        new = [change for change in self.changes if change.time >= first or front is self.front]
         first = min(first, self.front.tested or first) if front is self.front else first
-        old = [change for change in previous.changes if change.time < first or (change.time > last and not ends)]
+        known = {change.time for change in previous.changes}
+        kept = {time for time in known if time < first or first_needed(self.clock, time) < whole_from}
+        kept = {time for time in known if (time in kept if time <= last else not ends)}
+        old = [change for change in previous.changes if change.time in kept]
+        new = [change for change in self.changes if change.time >= first and change.time not in kept]
         newer = self if ends or last >= previous.moments[-1].time else previous
         names = previous.names | self.names
         return replace(newer, moments=earlier + self.moments, front=front, names=names, changes=old + new)._thinned()

@@ -90,7 +90,7 @@ def _name_spots(
     names: Sequence[str], points: np.ndarray, radii: np.ndarray, width: int, height: int
 ) -> dict[int, tuple[float, float]]:
     """The centre of each name that fits. A name covers no other, nor a large dot, whose name it would seem to be.
-    The first few are written across their own dots if there is no room beside them."""
+    It is on its own dot if it fits there, and so are the first few if there is no room beside them."""
     spots: dict[int, tuple[float, float]] = {}
     centres, halves = np.empty((0, 2)), np.empty((0, 2))
     for i, name in enumerate(names):
@@ -100,7 +100,7 @@ def _name_spots(
         covered = (np.abs(tried[:, None] - points) < half + 0.9 * radii[:, None]).all(axis=2)
         covered[:, i] = False
         costs = covered @ np.where(radii > _SMALL, 100, 1).astype(float)
-        costs[-1] = 99 if i < _ALWAYS_NAMED else 100
+        costs[-1] = -1 if half[0] <= radii[i] + 2 else 99 if i < _ALWAYS_NAMED else 100
         costs[(np.abs(tried[:, None] - centres) < half + halves).all(axis=2).any(axis=1)] = 100
         if costs.min() < 100:
             x, y = spots[i] = tuple(tried[costs.argmin()].round(1).tolist())

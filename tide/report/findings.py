@@ -15,6 +15,7 @@ from tide.models import Clock
 from tide.report.digest import Digest
 from tide.report.records import Change, Counting, Moment, Ranking, Row
 from tide.report.retention import size_of
+from tide.report.wording import number
 from tide.trends.missed import missed
 
 NOTABLE = 25  # the top that models are compared on
@@ -51,15 +52,15 @@ class Miss(NamedTuple):
 
 def places(means: Sequence[float], errors: Sequence[float]) -> list[int]:
     """The place of each of some scores, which come best first. Those that cannot be told from the first of their
-    group share its place: they are equal, or their intervals overlap.
+    group share its place: their intervals overlap, or they are the same in the figures that the page shows.
 
-    >>> places([9, 9, 7, 6.9, 5], [0, 0, 0.2, 0.2, 0.2])
-    [1, 1, 3, 3, 5]
+    >>> places([9, 9, 7, 6.9, 5.002, 5.001], [0, 0, 0.2, 0.2, 0, 0])
+    [1, 1, 3, 3, 5, 5]
     """
-    found, first = [], 0
+    found, first, figures = [], 0, list(map(number, means))
     for row, (mean, error) in enumerate(zip(means, errors, strict=True)):
-        reach = error + errors[first] + _TOLERANCE * abs(mean)
-        if not (abs(mean - means[first]) <= reach or mean == means[row - 1]):
+        overlap = abs(mean - means[first]) <= error + errors[first] + _TOLERANCE * abs(mean)
+        if not (overlap or figures[row] == figures[row - 1]):
             first = row
         found.append(first + 1)
     return found

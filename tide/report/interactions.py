@@ -12,14 +12,12 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from tide.graph.expected import expected_log
 from tide.graph.log import Log
 from tide.graph.pieces import Piece, stable_order
 from tide.graph.sampling import Sampling
 from tide.graph.vertices import NOBODY, id_texts
 from tide.graph.views import View
 from tide.models import Decay
-from tide.models.decay import HORIZON_CHANCE
 from tide.report.records import Backing, Tie
 
 _LARGEST = 5  # parts of a backing
@@ -68,7 +66,7 @@ def busiest(view: View, count: int) -> dict[str, float]:
         sums = np.zeros(len(log.vertices))
         for piece in _counted(log, sampling, time, weighted=False):
             for ends in (piece.src, piece.dst):
-                sums += np.bincount(ends, piece.column("weight") * (piece.dst != NOBODY), len(sums))
+                sums += np.bincount(ends, piece.weight, len(sums))
         owners = np.where(sums > 0, (log.vertices.keys % np.uint64(partitions)).astype(np.int64), -1)
         for owner in range(partitions):
             codes = np.flatnonzero(owners == owner)
@@ -159,12 +157,15 @@ def _places(log: Log, ids: pa.Array) -> np.ndarray:
     return place
 
 
-def _counted(log: Log, sampling: Sampling, time: int, weighted: bool) -> Sequence[Piece]:
+def _counted(log: Log, sampling: Sampling, time: int, weighted: bool) -> Iterator[Piece]:
     """The events of the graph at a time, with what each counts for as its weight."""
-    if isinstance(sampling.model, Decay):
-        return expected_log(log, sampling, time, weighted, HORIZON_CHANCE).pieces
-    held = [piece.take(sampling.select(piece, (time,)).rows) for piece in log.pieces]
-    return [replace(piece, weight=piece.column("weight") if weighted else np.ones(len(piece))) for piece in held]
+    model, clock = sampling.model, sampling.clock
+    for whole in log.pieces:
+        starts, ages = sampling.ages(whole, time, model.horizon(clock, time))
+        piece = whole.take(slice(starts[0], starts[-1]))
+        chances = model.chance(ages, clock) if isinstance(model, Decay) else np.ones(len(ages))
+        weight = np.repeat(chances, np.diff(starts)) * ((piece.column("until") >= time) & (piece.dst != NOBODY))
+        yield replace(piece, weight=weight * piece.column("weight") if weighted else weight)
 
 
 def _rounded(values: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Communities and positions for a picture of a few hundred vertices. Both depend only on the ties.
 
 Dense NumPy does these in milliseconds, where importing a graph library would cost a run more than its whole report.
+Nor is BLAS used, whose threads take longer to start than this takes to run.
 """
 
 from __future__ import annotations
@@ -11,7 +12,7 @@ import numpy as np
 
 from tide.report.records import Tie
 
-_STEPS, _NUDGES = 60, 40
+_STEPS, _NUDGES = 120, 30
 _APART = 2.2  # how much longer a tie between communities is than one inside
 
 
@@ -45,10 +46,10 @@ def positions(matrix: np.ndarray, groups: np.ndarray, radii: np.ndarray, width: 
     wanted = _distances(matrix, groups)
     weights = np.divide(1, wanted**2, out=np.zeros_like(wanted), where=wanted > 0)
     points = _classical_scaling(wanted)
-    solver = np.linalg.inv(np.diag(weights.sum(axis=1)) - weights + 1 / len(matrix))
-    for _ in range(_STEPS):
-        pulls = weights * wanted / np.maximum(np.abs(points[:, None] - points), 1e-9)
-        points = solver @ (pulls.sum(axis=1) * points - pulls @ points)
+    weights /= np.maximum(weights.sum(axis=1, keepdims=True), 1e-9)
+    for _ in range(_STEPS):  # each moves most of the way to where the others would have it
+        gaps = points[:, None] - points
+        points = points + 0.9 * (weights * (wanted / np.maximum(np.abs(gaps), 1e-9) - 1) * gaps).sum(axis=1)
     points = points * np.exp(-0.5j * np.angle(np.sum((points - points.mean()) ** 2)))  # the long way across
     edge = radii.max() + 4
     points = _stretched(points.real, edge, width - edge) + 1j * _stretched(points.imag, edge, height - edge)
@@ -75,9 +76,15 @@ def _classical_scaling(distances: np.ndarray) -> np.ndarray:
     """Starting points as complex numbers, shaken a little so that vertices with the same ties do not coincide."""
     squares = distances**2
     centred = squares.mean(axis=0) + squares.mean(axis=1)[:, None] - squares - squares.mean()
-    values, vectors = np.linalg.eigh(centred / 2)
-    points = (vectors[:, -2:] * np.sqrt(values[-2:].clip(0))) @ np.array([1j, 1])[-len(values) :]
-    return points + 0.3 * np.exp(2.4j * np.arange(len(points)))
+    shake, axes = np.exp(2.4j * np.arange(len(centred))), []
+    for axis in (shake.real, shake.imag):
+        for _ in range(_NUDGES):  # the power method, for the two main axes
+            axis = (centred * axis).sum(axis=1)
+            size = np.sqrt((axis**2).sum())
+            axis = axis / max(size, 1e-9)
+        centred = centred - size * np.outer(axis, axis)
+        axes.append(axis * np.sqrt(size / 2))
+    return axes[0] + 1j * axes[1] + 0.3 * shake
 
 
 def _stretched(values: np.ndarray, low: float, high: float) -> np.ndarray:
