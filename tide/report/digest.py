@@ -73,7 +73,8 @@ class Digest:
     def vertices(self) -> set[str]:
         """All that are mentioned."""
         front, found = self.front, {change.vertex for change in self.changes}
-        for part in (front, *self.moments):
+        parts: list[Front | Moment] = [front, *self.moments]
+        for part in parts:
             found.update(*part.rankings.values(), *(backing.largest for backing in part.backings.values()))
         rows = (row for tables in front.tables.values() for rows in tables.values() for row in rows)
         return found.union(front.drawn, (row.vertex for row in rows))
@@ -89,13 +90,14 @@ class Digest:
         first, last = self.moments[0].time, self.moments[-1].time
         earlier = [moment for moment in previous.moments if not ends or moment.time <= last]
         front = self.front if ends and previous.front.time >= last else _headline(self, previous)
-        # A run of just the open batch has also tested the batch before, which the earlier run knew better.
-        first = min(first, self.front.tested or first) if front is self.front else first
-        known = {change.time for change in previous.changes}
-        kept = {time for time in known if time < first or first_needed(self.clock, time) < whole_from}
-        kept = {time for time in known if (time in kept if time <= last else not ends)}
-        old = [change for change in previous.changes if change.time in kept]
-        new = [change for change in self.changes if change.time >= first and change.time not in kept]
+
+        def stands(time: int) -> bool:
+            return not ends if time > last else time < first or first_needed(self.clock, time) < whole_from
+
+        old = [change for change in previous.changes if stands(change.time)]
+        known = {change.time for change in old}
+        # A run of just the open batch has also tested the batch before, which an earlier headline knew better.
+        new = [c for c in self.changes if c.time not in known and (c.time >= first or front is self.front)]
         newer = self if ends or last >= previous.moments[-1].time else previous
         names = previous.names | self.names
         return replace(newer, moments=earlier + self.moments, front=front, names=names, changes=old + new)._thinned()

@@ -15,7 +15,6 @@ from tide.analysis.terms import Explainable
 from tide.errors import InputError
 from tide.events.values.ids import TEXT
 from tide.graph.views import View
-from tide.kernels.surges import LEAST_BASELINE
 from tide.models import Decay, Window
 from tide.models.clock import EARLIEST
 from tide.report.excerpts import arrivals, tops_at
@@ -24,7 +23,7 @@ from tide.report.network import TIES_A_VERTEX, with_backers
 from tide.report.records import LISTED, RANKED_TIMES, TOP, Backing, Change, Counting, Front, Moment, Ranking, Row
 from tide.report.retention import kept_changes, kept_times
 from tide.report.wording import display_names, sampling_of, scores_title, shown
-from tide.trends.changes import at_last_complete, find_changes
+from tide.trends.changes import find_changes, judged_batches
 from tide.trends.places import rows_of, scorers
 
 _DRAWN = 105  # vertices in the picture
@@ -197,20 +196,21 @@ class Gathering:
 
     @cached_property
     def _tested(self) -> int | None:
-        """The end of the last complete batch, even if the scores are only of a later time, unless it has too short a
-        past for a change to be found."""
-        with_a_past = self.view.census.batches[LEAST_BASELINE:]
-        if self.view.census.newest == EARLIEST or not len(with_a_past):
+        """The end of the last complete batch that has events, even if the scores are only of a later time, unless it
+        has too short a past for a change to be found."""
+        clock, census = self.view.clock, self.view.census
+        if census.newest == EARLIEST:
             return None
-        (time,) = at_last_complete(self.view.at(self._time)).moments
-        return time if self.view.clock.batch(time) > with_a_past[0] else None
+        over = census.batches[census.batches < clock.batch(min(self._time, census.newest))]
+        time = clock.start(int(over[-1]) + 1) if len(over) else None
+        return time if time is not None and len(judged_batches(self.view.at(time))) else None
 
     @cached_property
     def _all_changes(self) -> list[Change]:
         view, tables = self.view, [find_changes(self.view) if self.found_changes is None else self.found_changes]
         if self._tested is not None and self._tested not in view.moments:
             tables.append(find_changes(view.at(self._tested)))
-        found = []
+        found: list[Change] = []
         for table in tables:
             columns = [table["time"].cast(pa.int64()), table["vertex"].cast(TEXT)]
             columns += [table[name] for name in Change._fields[2:]]
