@@ -157,7 +157,7 @@ def test_spark_gives_the_same_page_from_a_few_rows(spark, monkeypatch):
     monkeypatch.setattr(SparkParts, "collect", measured)
     assert render(Digest.of(results[1])) == render(Digest.of(results[0]))
     assert scores[1].plot().to_dict() == scores[0].plot().to_dict()
-    assert there.graph(every=1).plot().to_dict() == here.graph(every=1).plot().to_dict()
+    assert scores[1].view[-1].plot().to_dict() == scores[0].view[-1].plot().to_dict()
     assert scores[1].bottom(3).equals(scores[0].bottom(3))
     assert "40,000 directed events" in there._repr_html_()
     assert 0 < max(sizes) < 40_000

@@ -39,7 +39,7 @@ class _Parts:
 
 def ties_among(view: View, vertices: Sequence[str], time: int, most: int) -> list[Tie]:
     """The `most` heaviest ties between two of the vertices, heaviest first."""
-    sampling, ids, size = view.sampling, id_texts(vertices), len(vertices)
+    sampling, directed, ids, size = view.sampling, view.traits.directed, id_texts(vertices), len(vertices)
 
     def count(log: Log) -> tuple[np.ndarray, np.ndarray]:
         place, found = _places(log, ids), np.zeros(size * size)
@@ -48,14 +48,17 @@ def ties_among(view: View, vertices: Sequence[str], time: int, most: int) -> lis
             found += np.bincount(place[piece.src] * size + place[piece.dst], piece.weight, size * size)
         return np.flatnonzero(found), found[found != 0]
 
-    totals = np.zeros((size, size))
-    for cells, sums in view.logs.map(count).collect():
-        totals.flat[cells] += sums
-    totals = totals if view.traits.directed else np.triu(totals + totals.T)
-    np.fill_diagonal(totals, 0)
-    src, dst = np.nonzero(totals)
-    sums = _rounded(totals[src, dst])
-    return [(int(src[i]), int(dst[i]), float(sums[i])) for i in np.argsort(-sums, kind="stable")[:most]]
+    def heaviest(_: int, parts: Iterator[tuple[np.ndarray, np.ndarray]]) -> list[Tie]:
+        totals = np.zeros((size, size))
+        for cells, sums in parts:
+            totals.flat[cells] += sums
+        totals = totals if directed else np.triu(totals + totals.T)
+        np.fill_diagonal(totals, 0)
+        src, dst = np.nonzero(totals)
+        sums = _rounded(totals[src, dst])
+        return [(int(src[i]), int(dst[i]), float(sums[i])) for i in np.argsort(-sums, kind="stable")[:most]]
+
+    return view.logs.map(lambda log: (0, count(log))).exchange(1).map_parts(heaviest).collect()
 
 
 def busiest(view: View, count: int) -> dict[str, float]:
@@ -72,8 +75,9 @@ def busiest(view: View, count: int) -> dict[str, float]:
             codes = np.flatnonzero(owners == owner)
             yield owner, _Parts(time, "", log.vertices.ids.take(codes), sums[codes])
 
-    shares = view.logs.flat_map(totals).exchange(partitions).map_parts(partial(_added_up, count)).collect()
-    return _first([part for _, share in shares for part in share.largest.items()], count)
+    shares = view.logs.flat_map(totals).exchange(partitions).map_parts(partial(_added_up, count))
+    leaders = shares.flat_map(lambda share: [(0, part) for part in share[1].largest.items()]).exchange(1)
+    return leaders.map_parts(lambda _, parts: [_first(parts, count)]).collect()[0]
 
 
 def backings(

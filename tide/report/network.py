@@ -10,10 +10,15 @@ from tide.report.records import Backing
 TIES_A_VERTEX = 4  # a picture with more is a tangle
 
 
+def main_leaders(leaders: Sequence[str], size: int) -> Sequence[str]:
+    """Those whose backers are drawn too, in a picture of `size` vertices."""
+    return leaders[: max(1, size // 3)]
+
+
 def with_backers(leaders: Sequence[str], backings: Mapping[str, Backing], size: int) -> list[str]:
     """Up to `size` vertices. Leaders seldom interact with one another, so a third of the room is theirs, and their
     main backers come next, first those whom several share. Further leaders fill what is left."""
-    first = leaders[: max(1, size // 3)]
+    first = main_leaders(leaders, size)
     shared: Counter[str] = Counter()
     for turn in range(max((len(backing.largest) for backing in backings.values()), default=0)):
         for leader in first:

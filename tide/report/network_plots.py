@@ -20,7 +20,7 @@ from tide.graph.views import View
 from tide.report.drawing import FONT, GREY, PALETTE, Drawing, draw
 from tide.report.excerpts import has_groups, rows_about
 from tide.report.interactions import backings, busiest, ties_among
-from tide.report.network import TIES_A_VERTEX, with_backers
+from tide.report.network import TIES_A_VERTEX, main_leaders, with_backers
 from tide.report.plots import heading, plot_arrivals
 from tide.report.wording import display_names, distinct_labels, scores_title, shown
 
@@ -49,7 +49,8 @@ def _picture(graph: View, top: int, color: str | ScoreTables | None) -> Any:
         raise InputError(f"top must be a whole number from 1 to {_MOST_DRAWN}, not {top!r}.")
     time, totals = graph.moments[-1], busiest(graph, top)
     leaders = list(totals)
-    vertices = with_backers(leaders, backings(graph, {time: leaders}, "both", weighted=False)[time], top)
+    backed = backings(graph, {time: main_leaders(leaders, top)}, "both", weighted=False)[time]
+    vertices = with_backers(leaders, backed, top)
     ties = ties_among(graph, vertices, time, TIES_A_VERTEX * top) if vertices else []
     table = pa.table({"vertex": pa.array(vertices, TEXT)})
     table = graph.attributes.joined(table) if graph.attributes else table
