@@ -79,6 +79,13 @@ def test_refining_meets_the_error_with_the_samples_that_a_larger_graph_has(event
     np.testing.assert_allclose(found[["mean", "low", "high"]], wanted[["mean", "low", "high"]])
 
 
+def test_refining_an_exact_mean_takes_no_more_samples(events):
+    graph = events.graph(every=1, samples=16)
+    scores = tide.refine(graph, tide.degree, error=1e-9)
+    assert summary(scores)[["refine.samples", "refine.met"]].tolist() == [16, 1]
+    assert table(scores).equals(table(tide.degree(graph)))
+
+
 def test_refining_analyses_no_sample_twice_and_says_when_the_cap_stops_it(events, caplog):
     seen = []
 

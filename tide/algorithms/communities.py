@@ -73,6 +73,7 @@ class _Evidence:
 class Communities(ConsensusAlgorithm, FrameAlgorithm):
     name = "communities"
     takes_strengths = True
+    forms_groups = True
 
     resolution: float = 1.0
     weight: bool = True

@@ -36,6 +36,7 @@ def components(graph: View) -> Scores:
 @dataclass(frozen=True)
 class Components(PartitionedAlgorithm):
     name = "components"
+    forms_groups = True
     both_ways = True
 
     def run(self, bulk: BulkSet, warm: np.ndarray | None) -> Outcome[np.ndarray]:

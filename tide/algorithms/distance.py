@@ -38,6 +38,7 @@ def distance(graph: View, sources: Any, *, direction: Direction = "out", weight:
 @dataclass(frozen=True)
 class Distance(PartitionedAlgorithm):
     name = "distance"
+    from_sources = True
     ascending = True
     partial = "reached"
 

@@ -24,6 +24,7 @@ from tide.graph.bulk import BulkSet
 from tide.graph.expected import ExpectedEdges
 from tide.graph.ordering import in_time_order
 from tide.graph.pieces import Piece, stable_order
+from tide.graph.sampling import NEGLIGIBLE
 from tide.graph.vertices import NOBODY
 from tide.graph.views import View
 from tide.kernels import motifs as kernels
@@ -97,7 +98,7 @@ def _lanes(aggregate: Aggregate) -> Iterator[tuple[_Events, np.ndarray]]:
     """The events of each of the frame's times, and the code in the log of each of their vertices."""
     if isinstance(aggregate.sampling.model, Decay):
         for time in aggregate.times:
-            edges = ExpectedEdges(aggregate.log, aggregate.sampling, time, 0.5 / CERTAIN, weighted=False).edges()
+            edges = ExpectedEdges(aggregate.log, aggregate.sampling, time, NEGLIGIBLE, weighted=False).edges()
             piece = Piece.join([replace(some, weight=chances) for some, chances in edges])
             levels = np.rint(piece.column("weight") * CERTAIN).astype(np.int64)
             yield _numbered(aggregate, piece, np.flatnonzero(levels), levels[levels != 0], 1 / CERTAIN)

@@ -64,6 +64,11 @@ class Refine(Wrapper, FrameAlgorithm):
         return replace(outcome, measures=measures)
 
     def run_frame(self, aggregate: Aggregate) -> Iterator[TimeEstimates]:
+        if isinstance(self.of, FrameAlgorithm):  # whose mean has a closed form, which no sample improves on
+            [exact], time = self.of.run_frame(aggregate), aggregate.times[0]
+            facts = {"samples": aggregate.sampling.samples, "error": 0, "met": 1}
+            yield exact._replace(measures=[Measure.exact(time, f"refine.{name}", v) for name, v in facts.items()])
+            return
         time, cap = aggregate.times[0], self.max_samples // LANES
         tally, sets = Tally(self, time), range(aggregate.sampling.sets)
         while True:
@@ -91,11 +96,14 @@ class Refine(Wrapper, FrameAlgorithm):
             sampling = replace(aggregate.sampling, sets=sets.stop)
             wider = Aggregate(aggregate.log, sampling, aggregate.times, aggregate.traits)
 
+        self.of.prepare(wider)
+
         def analyse(index: int) -> Outcome[np.ndarray]:
             outcome = self.of.run(BulkSet.of(wider, index), None)
             if outcome.values is None:
                 raise self.unsuited()
-            return replace(outcome, values=outcome.values[wider.numbers[aggregate.codes]]) if sets.start else outcome
+            values = outcome.values if outcome.adjusted is None else outcome.adjusted
+            return replace(outcome, values=values[wider.numbers[aggregate.codes]], adjusted=None)
 
         return in_threads(analyse, sets, len(sets))
 

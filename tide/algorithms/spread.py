@@ -69,6 +69,7 @@ def spread(
 @dataclass(frozen=True)
 class Spread(FrameAlgorithm):
     name = "spread"
+    from_sources = True
 
     sources: tuple[Any, ...] = ()
     direction: str = "forward"

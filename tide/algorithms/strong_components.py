@@ -33,6 +33,7 @@ def strong_components(graph: View) -> Scores:
 @dataclass(frozen=True)
 class StrongComponents(Algorithm):
     name = "strong_components"
+    forms_groups = True
 
     def run(self, bulk: BulkSet, warm: np.ndarray | None) -> Outcome[np.ndarray]:
         return component_outcome(bulk, self._roots(bulk))

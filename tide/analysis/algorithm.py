@@ -52,6 +52,8 @@ class Algorithm(ABC):
     warm: ClassVar[bool] = False  # whether its outcomes have a warm state, which plans leave room for
     reads_log: ClassVar[bool] = False  # whether it needs events that no sample holds
     takes_strengths: ClassVar[bool] = False  # whether a weight of 2 means twice one of 1, so that it can run unsampled
+    forms_groups: ClassVar[bool] = False  # whether it puts vertices into groups, so that its first rows are no leaders
+    from_sources: ClassVar[bool] = False  # whether it ranks by nearness to chosen vertices
 
     def bind(self, view: View) -> Algorithm:
         """Check the options against the graph, and return the algorithm with its defaults filled in."""

@@ -30,6 +30,7 @@ class ScoreTables:
     tables: Parts[Rankings]  # of all the algorithms that ran together
     schema: pa.Schema | None  # None if there are only measures
     all_measures: list[Measure]  # of those algorithms too
+    cut: bool = False  # whether the tables may have only their first rows
 
     @classmethod
     def of(cls, view: View, algorithm: Algorithm, tables: Parts[Rankings], summaries: Sequence[ResultSummary]) -> Self:

@@ -14,6 +14,7 @@ from tide.errors import InputError
 from tide.events.attributes import read_attributes
 from tide.events.reading import read_table
 from tide.events.slicing import collected, filtered
+from tide.events.summary import suggest_every
 from tide.events.values.ids import TEXT
 from tide.graph.attributes import Attributes
 from tide.graph.repeats import require_mode, without_repeats
@@ -23,7 +24,7 @@ from tide.graph.stream import EventStream
 from tide.graph.timeline import reported_times
 from tide.graph.vertices import id_texts
 from tide.graph.views import end_time
-from tide.models import Model
+from tide.models import Model, Snapshot
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -130,6 +131,13 @@ class Events(EventStream):
         sampling, last = end_time(sampling, census, asked)
         times = tuple(reported_times(logs, census, sampling, first, last))
         return History(logs, census, sampling, times, self.traits, self.attributes, plan=plan)
+
+    def plot(self, *, every: Any = None, **options: Any) -> Any:
+        """An Altair picture of the network, as `Graph.plot` gives, above the number of events in each batch."""
+        from tide.report.network_plots import plot_events
+
+        every = suggest_every(self.table) if every is None else every
+        return plot_events(self.graph(Snapshot(), every=every), **options)
 
     def __repr__(self) -> str:
         return f"<tide.Events: {len(self):,} {'directed' if self.traits.directed else 'undirected'} events>"

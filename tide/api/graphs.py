@@ -106,6 +106,12 @@ class Graph(View):
         later, reached = end_time(sampling, census, asked, time)
         return Graph(logs, census, later, (reached,), traits, attributes, self.warm_starts, plan=self.plan)
 
+    def plot(self, **options: Any) -> Any:
+        """An Altair picture of the network among the `top=150` vertices, coloured by community or by `color`."""
+        from tide.report.network_plots import plot_graph
+
+        return plot_graph(self, **options)
+
     def _repr_html_(self) -> str:
         from tide.report.display import view_html
 

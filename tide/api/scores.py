@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from tide.analysis.algorithm import Algorithm
@@ -34,6 +35,12 @@ class Scores(ScoreTables):
         index = table.select([name for name in ("time", "vertex") if name in table.column_names]).to_pandas()
         values = lanes.flatten().to_numpy().reshape(len(lanes), lanes.type.list_size)
         return pd.DataFrame(values, index.set_index(list(index.columns)).index).rename_axis(columns="sample")
+
+    def bottom(self, k: int = 10) -> pd.DataFrame:
+        """The last k vertices that have a score, the very last first, of each time if there are several."""
+        from tide.report.excerpts import bottom
+
+        return bottom(self, k).to_pandas()
 
     def rising(self, k: int = 10, **options: Any) -> pd.DataFrame:
         """The k vertices that gained most over a history's complete batches. See `tide.trends.movers.movers`."""
@@ -75,7 +82,8 @@ def run_scores(
     view: View, algorithms: Sequence[Algorithm], *, keep: int | None = None, sink: Sink | None = None
 ) -> dict[str, Scores]:
     """Run several algorithms in one pass, and return their scores by name."""
-    return {name: Scores(**vars(tables)) for name, tables in run(view, algorithms, keep=keep, sink=sink).items()}
+    found, cut = run(view, algorithms, keep=keep, sink=sink), keep is not None or sink is not None
+    return {name: Scores(**vars(replace(tables, cut=cut))) for name, tables in found.items()}
 
 
 def run_one(view: View, algorithm: Algorithm) -> Scores:

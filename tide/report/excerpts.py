@@ -52,7 +52,7 @@ def bottom(scores: ScoreTables, rows: int) -> pa.Table:
 
 def has_groups(scores: ScoreTables) -> bool:
     """Whether the table says which group each vertex is in."""
-    return scores.algorithm.groups and scores.schema is not None and "label" in scores.schema.names
+    return scores.algorithm.forms_groups and scores.schema is not None and "label" in scores.schema.names
 
 
 def largest_groups(scores: ScoreTables, groups: int, members: int) -> pa.Table:

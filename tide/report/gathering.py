@@ -224,7 +224,7 @@ class Gathering:
 
 def _heads(results: Mapping[str, ScoreTables], times: Sequence[int]) -> Heads:
     """For each algorithm that ranks vertices. Those that rank by nearness to sources lead a page only if alone."""
-    ranking = [scores for scores in results.values() if scores.schema is not None and not scores.algorithm.groups]
+    ranking = [scores for scores in results.values() if scores.schema is not None and not scores.algorithm.forms_groups]
     return {
         scores.name: {
             time: _scoring(table, scores.algorithm.ascending) for time, table in tops_at(scores, TOP, times).items()

@@ -47,7 +47,7 @@ def plot_scores(
     if y not in ("mean", "rank"):
         raise InputError(f"y must be 'mean' or 'rank', not {y!r}.")
     over_time = len(scores.view.moments) > 1
-    whole = scores.schema is None or (scores.algorithm.groups and top is None and vertices is None)
+    whole = scores.schema is None or (scores.algorithm.forms_groups and top is None and vertices is None)
     if whole and measure is None and not over_time and has_groups(scores):
         return _groups(scores)
     if measure is not None or whole:

@@ -30,8 +30,9 @@ from tide.job.result import Result, Results, latest_of, one_table
 from tide.job.sources.source import Source
 from tide.models.clock import EARLIEST
 from tide.notices import inform, notice
-from tide.report.digest import TOP, Digest
+from tide.report.digest import Digest
 from tide.report.page import render
+from tide.report.records import TOP
 from tide.report.spreadsheet import csv_target, write_csv
 from tide.state.manifest import Manifest
 from tide.state.records import Record, run_record
@@ -241,10 +242,10 @@ class Report:
         health["settings"] = {name: _brief(value) for name, value in self.settings.items() if value is not None}
         digest = self._folder.digest() if self._folder else None
         if results:
-            new = Digest.of(results, health, source=self.source.label, simulated=self.job.simulated)
-            digest = new.after(digest, ends=self._ends_folder)
-            if digest.front is not new.front:
-                inform(f"{PAGE} still shows {digest.clock.show(digest.front.time)}, the newest time in the folder.")
+            new = Digest.of(results, health, source=self.source.label, simulated=self.job.simulated, changes=changes)
+            digest = new.after(digest, ends=self._ends_folder, whole_from=self._whole_from)
+            if digest.moments[-1].time > new.moments[-1].time:
+                inform(f"{PAGE} still shows {digest.clock.show(digest.front.time)}, as the folder has later times.")
         elif digest:
             digest = replace(digest, health=health)
         if digest:

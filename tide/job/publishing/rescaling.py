@@ -22,8 +22,9 @@ from tide.files.base import Named
 from tide.job.publishing.output import Output
 from tide.job.publishing.published import DIGEST, PAGE, RUN, Published
 from tide.notices import notice
-from tide.report.digest import Digest, Ranking, Row
+from tide.report.digest import Digest
 from tide.report.page import render
+from tide.report.records import Ranking, Row
 from tide.state.records import run_record
 
 UPGRADE = "upgrade"  # the name under which the plan is staged
