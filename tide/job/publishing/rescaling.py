@@ -23,8 +23,9 @@ from tide.job.publishing.names import DIGEST, PAGE, RUN
 from tide.job.publishing.output import Output
 from tide.job.publishing.published import Published
 from tide.notices import notice
-from tide.report.digest import Digest, Ranking, Row
+from tide.report.digest import Digest
 from tide.report.page import render
+from tide.report.records import Ranking, Row
 from tide.state.records import run_record
 
 UPGRADE = "upgrade"  # the name under which the plan is staged
