@@ -66,20 +66,9 @@ class Output:
         for table in plan["displaced"]:
             with suppress(FileExistsError, FileNotFoundError):
                 self.files.claim(f"{self.root}/{table}", f"{folder}/displaced-{table}")
-        removed: dict[str, list[str]] = {}  # by folder
-        for file in plan.get("removed", ()):  # which a plan of the first format does not have
-            self.files.remove(f"{self.root}/{file}")
-            removed.setdefault(_folder_of(file), []).append(file)
-        moves = [(inner, list(some)) for inner, some in groupby(plan["moves"], lambda move: _folder_of(move[1]))]
-        filled, finished = {inner for inner, _ in moves}, set(plan.get("finished", ()))
-        for inner, some in [*((inner, []) for inner in removed if inner not in filled), *moves]:
-            if is_day_name(inner.partition("/")[2]):
-                self._update_day(folder, inner, [file for file, _ in some], removed.get(inner, []), inner in finished)
-            else:
-                self._move(folder, some)
-        for day in sorted(finished - filled):
-            if not (one := Day(self.files, self.root, day)).is_packed():
-                one.pack(f"{folder}/plan.json", [], [])
+        *moves, last = plan["moves"]
+        self._change_files(folder, moves, plan.get("removed", ()), set(plan.get("finished", ())))  # not in format 1
+        self._move(folder, [last])
         self.discard(name)
 
     def finish_days(self) -> None:
@@ -123,6 +112,23 @@ class Output:
             abandoned = entry.name.startswith("once-") and entry.modified < time.time() - ABANDONED_AFTER
             if abandoned or (found and found[1] == state and int(found[2]) <= number):
                 self.discard(entry.name)
+
+    def _change_files(self, folder: str, moves: list[list[str]], removed: Sequence[str], finished: set[str]) -> None:
+        """Remove files, move in those that are staged in `folder`, and pack the `finished` days."""
+        gone: dict[str, list[str]] = {}  # by folder
+        for file in removed:
+            self.files.remove(f"{self.root}/{file}")
+            gone.setdefault(_folder_of(file), []).append(file)
+        groups = [(inner, list(some)) for inner, some in groupby(moves, lambda move: _folder_of(move[1]))]
+        filled = {inner for inner, _ in groups}
+        for inner, some in [*((inner, []) for inner in gone if inner not in filled), *groups]:
+            if is_day_name(inner.partition("/")[2]):
+                self._update_day(folder, inner, [file for file, _ in some], gone.get(inner, []), inner in finished)
+            else:
+                self._move(folder, some)
+        for name in sorted(finished - filled):
+            if not (day := Day(self.files, self.root, name)).is_packed():
+                day.pack(f"{folder}/plan.json", [], [])
 
     def _update_day(self, folder: str, name: str, staged: list[str], removed: list[str], finished: bool) -> None:
         """Move in the staged files of one day, or join them to the day's file if it has one or is to have one."""
