@@ -1,1 +1,1 @@
-"""Local disk and Hadoop file systems behind one interface, and the rule for where Tide may write."""
+"""Local disk, object stores and Hadoop file systems behind one interface, and the rule for where Tide may write."""

@@ -12,17 +12,23 @@ import numpy as np
 import pyarrow as pa
 from py4j.protocol import Py4JJavaError
 from pyspark.errors import PySparkException
+from pyspark.sql import SparkSession
 
-from tide.engines import Engine, Parts
+from tide.engines import Engine, Parts, is_connect
 from tide.engines.spark.engine import SparkEngine
 from tide.engines.spark.internals import JavaObject, hadoop_configuration, java_array, jvm
 from tide.engines.spark.reading import contents, with_setting
 from tide.errors import InputError
 from tide.files.base import Entry, Files, Named
 from tide.files.parquet import from_parquet, to_parquet
+from tide.files.paths import is_in_store
 
 _ERRORS = {"FileNotFoundException": FileNotFoundError, "FileAlreadyExistsException": FileExistsError}
 _BATCH = 1 << 16  # rows that cross into the JVM at once
+# Connectors that rename by looking whether the target is there, and then copying or moving over it.
+_UNSAFE_SCHEMES = {"s3", "s3a", "s3n", "oss", "cos", "cosn", "obs", "tos", "swift", "swift2d", "wasb", "wasbs"}
+_UNSAFE_SCHEMES |= {"ftp", "sftp"}
+_UNSAFE_CLASSES = {"S3AFileSystem", "EmrFileSystem", "LocalFileSystem", "RawLocalFileSystem"}
 
 
 class HadoopFiles(Files):
@@ -32,6 +38,11 @@ class HadoopFiles(Files):
         self._spark = spark
         self._api = jvm().org.apache.hadoop.fs
         self._path, self._settings = self._api.Path, hadoop_configuration(spark)
+        if is_in_store(path) and not _has_connector(spark, path):
+            raise InputError(
+                f"On Spark a path means what it does to Spark, which has no connector for {path.partition(':')[0]}://. "
+                "Add the connector (for S3, hadoop-aws and s3a://), or run without Spark, with Tide's `s3` extra."
+            )
         with _translated(path):
             self._system = self._path(path).getFileSystem(self._settings)
 
@@ -149,6 +160,16 @@ class HadoopFiles(Files):
                 f"Set spark.hadoop.fs.AbstractFileSystem.{scheme}.impl to the connector's class, or use another folder."
             ) from None
 
+    def require_claims(self, folder: str, option: str) -> None:
+        """No trial shows whether a rename is atomic, so the connectors for which it is not are known by name."""
+        scheme = self._system.getUri().getScheme()
+        if scheme in _UNSAFE_SCHEMES or self._system.getClass().getSimpleName() in _UNSAFE_CLASSES:
+            raise InputError(
+                f"{option} {folder} needs a rename that never replaces a file, or two runs could both commit, and "
+                f"Hadoop has none on {scheme}://. Keep the state on HDFS or a shared disk, or run without Spark on "
+                "s3://, where Tide commits with a conditional write. An existing state may be copied there."
+            )
+
     @cached_property
     def _context(self) -> JavaObject:
         return self._api.FileContext.getFileContext(self._system.getUri(), self._settings)
@@ -184,6 +205,21 @@ class HadoopFiles(Files):
 def default_is_local(spark: Any) -> bool:
     """Whether a path without a scheme is on this machine's own file system."""
     return str(hadoop_configuration(spark).get("fs.defaultFS", "file:")).startswith("file:")
+
+
+def running_session_reaches(path: str) -> bool:
+    """Whether this process has a classic SparkSession with a connector for the scheme of a path."""
+    with suppress(PySparkException):
+        spark = SparkSession.active()
+        return not is_connect(spark) and _has_connector(spark, path)
+    return False
+
+
+def _has_connector(spark: SparkSession, path: str) -> bool:
+    with suppress(OSError), _translated(path):
+        jvm().org.apache.hadoop.fs.FileSystem.getFileSystemClass(path.partition(":")[0], hadoop_configuration(spark))
+        return True
+    return False
 
 
 def _entry(status: JavaObject) -> Entry:

@@ -10,9 +10,10 @@ from fnmatch import fnmatchcase
 from pathlib import PurePath
 from typing import Any
 
-from tide.files.base import Files
+from tide.files.base import Entry, Files
 from tide.files.local import LocalFiles
 from tide.files.locating import locate
+from tide.files.objects import ObjectFiles
 from tide.files.paths import is_finished, on_disk
 
 # The parts of a glob that are still to be matched. With none left, all that lies below is read.
@@ -22,17 +23,24 @@ Pattern = tuple[str, ...]
 def picks_up(source: str, spark: Any, files: Files, paths: Sequence[str]) -> bool:
     """Whether reading the file, folder or glob `source` would read one of the whole `paths` on `files`."""
     own, whole = locate(source, spark)
-    if isinstance(own, LocalFiles) != isinstance(files, LocalFiles):
+    if type(own) is not type(files):
         return False
     if isinstance(own, LocalFiles):
         return _on_disk(on_disk(source), [PurePath(os.path.realpath(path)) for path in paths])
-    globs = [_split(glob, "/") for glob in _hadoop_globs(whole)]
+    globs = [_split(glob, "/") for glob in ([whole] if isinstance(own, ObjectFiles) else _hadoop_globs(whole))]
     for root, pattern in [(whole, ())] if own.find(whole) else globs:
         depth = root.rstrip("/").count("/") + 1
         for parts in (path.split("/") for path in paths):
             if _matches(pattern, parts[depth:]) and _same_remote(own, root, files, "/".join(parts[:depth])):
                 return True
     return False
+
+
+def matching(files: Files, path: str, literal: bool) -> tuple[str, list[Entry], list[Entry]]:
+    """For a glob, or a `literal` folder: the folder where it starts, all files below that, and those it picks up."""
+    root, pattern = (path, ()) if literal else _split(path, "/")
+    listed = files.walk(root := root.rstrip("/"))
+    return root, listed, [file for file in listed if _matches(pattern, file.path[len(root) + 1 :].split("/"))]
 
 
 def _on_disk(source: str, paths: Sequence[PurePath]) -> bool:
@@ -102,7 +110,7 @@ def _same_remote(files: Files, path: str, other_files: Files, other: str) -> boo
     path, other = path.rstrip("/"), other.rstrip("/")
     if path == other:
         return True
-    if path.split("/")[3:] != other.split("/")[3:]:
+    if isinstance(files, ObjectFiles) or path.split("/")[3:] != other.split("/")[3:]:
         return False
     one, two = files.find(f"{path}/"), other_files.find(f"{other}/")
     return bool(one and two and one.modified and (one.size, one.modified) == (two.size, two.modified))

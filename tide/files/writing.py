@@ -23,7 +23,7 @@ from tide.errors import InputError
 from tide.files.base import Files
 from tide.files.local import LocalFiles
 from tide.files.locating import locate
-from tide.files.paths import is_remote, on_disk
+from tide.files.paths import is_catalog_name, is_in_store, is_remote, on_disk
 from tide.files.reach import picks_up
 
 START = 1 << 16  # bytes, by which a file is known
@@ -70,8 +70,12 @@ class Reads:
         """From inputs, attributes and config files, or lists of them. Topics, tables and streams are left out."""
         items = (item for source in sources for item in (source if isinstance(source, list | tuple) else [source]))
         names = (os.fsdecode(item) for item in items if isinstance(item, str | os.PathLike))
-        paths = (name for name in names if not re.match(r"-?$|(kafka|table|https?):", name))
-        return cls(tuple(path for path in paths if spark is not None or not is_remote(path)), spark)
+        paths = (
+            name for name in names if not re.match(r"-?$|(kafka|table|https?):", name) and not is_catalog_name(name)
+        )
+        return cls(
+            tuple(path for path in paths if spark is not None or is_in_store(path) or not is_remote(path)), spark
+        )
 
     def file(self, path: Any, option: str, content: Content, *, on_driver: bool = False) -> Target:
         """The file that `option` names, unless it would be read as input, or holds something other than `content`.

@@ -11,9 +11,9 @@ from tide.analysis.algorithm import Algorithm
 from tide.api.events import Events
 from tide.catalog.names import resolve
 from tide.checks import require_count
-from tide.engines import engine_for
+from tide.engines import engine_for, is_connect
 from tide.errors import InputError
-from tide.files.locating import session_for
+from tide.files.locating import locate, session_for
 from tide.graph.repeats import require_mode
 from tide.graph.sampling import Sampling
 from tide.job.sources.source import Source, names_of
@@ -91,7 +91,9 @@ class JobOptions:
     def samplings(self, source: Source) -> list[Sampling]:
         """One for each model."""
         if self.every is None:
-            if source.kind in ("kafka", "table") or self.state is not None:  # which may hold far too much to look at
+            if (
+                source.kind in ("kafka", "table", "versioned") or self.state is not None
+            ):  # which may hold far too much to look at
                 raise InputError("--every is required: give the length of a batch, such as --every 1h.")
             Events(source.read(source.given)).clock(None)
         given = source.given
@@ -111,14 +113,17 @@ class JobOptions:
         """The source, with the SparkSession that it belongs to, or that a remote path needs."""
         if isinstance(source, Events):
             spark = source.engine.spark or spark
-        if type(source).__module__.startswith("pyspark"):
+        if type(source).__module__.startswith("pyspark") or is_connect(source):
             spark = source.sparkSession
-        engine_for(spark)  # which refuses Spark Connect
+        engine_for(spark)  # which refuses what is no session
         found = Source(source, session_for([*names_of(source), self.out, self.state], spark), reading, self.kafka)
         found.reads.folder(
             self.out, "--out", ["run.json", "report.html", "summary/1.parquet", "summary/date=1/1.parquet"]
         )
         found.reads.folder(self.state, "--state", ["state.json", "manifests/1.json", "data/1/events.parquet"])
+        if self.state is not None:
+            files, root = locate(self.state, found.spark)
+            files.require_claims(root, "--state")
         return found
 
 

@@ -33,4 +33,6 @@ def describe_state(path: Any, spark: Any = None) -> dict[str, Any]:
         "files_tracked": len(consumed),
     }
     sources = {name: getattr(manifest, name) for name in ("offsets", "batch_ids", "table", "out")}
+    if manifest.table_version is not None:
+        facts["table_version"] = manifest.table_version
     return facts | {name: value for name, value in sources.items() if value} | {"last_run": manifest.last_run}

@@ -56,8 +56,7 @@ class Ledger:
 
     def verify(self, manifest: Manifest) -> None:
         """Refuse a state that lacks a file or a part of one. Checksums are checked as pages are read."""
-        folders = {name.partition("/")[0] for name in manifest.sizes}
-        found = {f"{f}/{entry.name}": entry.size for f in folders for entry in self.files.entries(f"{self.data}/{f}")}
+        found = {name: file.size for name, file in self._stored().items()}
         for name, size in manifest.sizes.items():
             if found.get(name) != size:
                 why = f"it has {found[name]:,} of {size:,} bytes" if name in found else "it is not there"
@@ -97,10 +96,17 @@ class Ledger:
             raise self._busy()
 
     def commit(self, manifest: Manifest, attempt: str) -> None:
-        try:
+        """Make the draft the last commit, or raise `StateBusyError`, after which no commit needs the run's files.
+
+        An object store leaves two doubts, which the last commit settles. A run may stall between reading its draft and
+        writing it, until its number is free again. And a write whose answer was lost is repeated, and finds itself.
+        """
+        with suppress(FileExistsError, FileNotFoundError):
             self.files.claim(f"{self.data}/{attempt}/manifest.json", self._manifest(manifest.number))
-        except (FileExistsError, FileNotFoundError):
-            raise self._busy() from None
+            if self.files.moves_in_one_step or self._last_number() == manifest.number:
+                return
+        if self.files.moves_in_one_step or not self._rests_on(attempt):
+            raise self._busy()
 
     def clean(self, manifest: Manifest) -> None:
         """Remove what a commit supersedes, and what runs that can no longer commit have left."""
@@ -110,10 +116,8 @@ class Ledger:
         for number, folder in self._numbered(self.data, r"(\d+)-[0-9a-f]{12}"):
             if number <= manifest.number and folder.name not in needed:
                 self.files.remove(folder.path)
-            elif number <= manifest.number:
-                for file in self.files.entries(folder.path):
-                    if f"{folder.name}/{file.name}" not in manifest.sizes:
-                        self.files.remove(file.path)
+        unused = (file for name, file in self._stored().items() if name not in manifest.sizes)
+        self.files.remove_files([file.path for file in unused if file.path.split("/")[-2] in needed])
         for number, file in self._numbered(f"{self.root}/manifests", r"(\d+)\.json"):
             if number < manifest.number:
                 self.files.remove(file.path)
@@ -131,6 +135,17 @@ class Ledger:
         self.draft(again, attempt)
         self.commit(again, attempt)
         return again
+
+    def _stored(self) -> dict[str, Entry]:
+        """The files in the runs' folders, by their names from `data`."""
+        return {"/".join(file.path.split("/")[-2:]): file for file in self.files.walk(self.data)}
+
+    def _rests_on(self, attempt: str) -> bool:
+        """Whether the last commit is that of a run, or needs any of its files."""
+        while True:
+            with suppress(StateBusyError):  # yet another commit came while that one was read
+                last = self.latest()
+                return last.staged.endswith(attempt) or any(name.startswith(attempt) for name in last.sizes)
 
     def _manifest(self, number: int) -> str:
         return f"{self.root}/manifests/{number:08d}.json"

@@ -42,7 +42,8 @@ class Manifest:
     offsets: dict[str, dict[str, int]] = field(default_factory=dict)  # by topic, then by partition
     topics: dict[str, dict[str, Any]] = field(default_factory=dict)  # what tells each from another of its name
     batch_ids: list[Any] = field(default_factory=list)  # texts, and runs of integers as [first, last]
-    table: str | None = None
+    table: str | None = None  # its name in Spark's catalog, or its format and id
+    table_version: int | None = None  # of a Delta table, or the id of an Iceberg table's snapshot
 
     # What this commit publishes.
     out: str | None = None

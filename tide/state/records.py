@@ -22,7 +22,7 @@ FORMAT = 2  # of a state's manifest and of an output folder's run.json
 _MANIFEST = (
     *("number", "name", "settings", "models", "traits", "sizes", "partitions", "warm"),
     *("time", "floor", "reached", "newest", "fed", "due", "tail", "reported", "late", "pace"),
-    *("reading", "consumed", "offsets", "topics", "batch_ids", "table"),
+    *("reading", "consumed", "offsets", "topics", "batch_ids", "table", "table_version"),
     *("out", "staged", "last_run", "latest", "shown"),
 )
 _TRAITS = ("integer_ids", "directed", "weighted", "kinded", "negative", "time_unit", "timezone")

@@ -6,7 +6,9 @@ import os
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import groupby
 from typing import Any
+from zlib import crc32
 
 from tide.errors import InputError
 from tide.events.files import File, NoMatchError, list_files
@@ -25,10 +27,8 @@ def from_files(
     """`Intake.consumed` is None if the record of the files has not changed."""
     marked = _listed(names_of(mark_read), source.spark)
     files = _listed(names_of(source.given), source.spark) | marked
-    consumed = {
-        path: file if path in files or file.gone or _exists(path, source.spark) else replace(file, gone=True)
-        for path, file in before.items()
-    }
+    gone = _missing([path for path, file in before.items() if path not in files and not file.gone], source.spark)
+    consumed = {path: replace(file, gone=True) if path in gone else file for path, file in before.items()}
     versions = {path: (file.size, _stamp(file)) for path, file in files.items()}  # taken before any is read
     new: list[str] = []
     touched: list[str] = []
@@ -94,8 +94,15 @@ def _listed(paths: list[str], spark: Any) -> dict[str, File]:
 
 def _stamp(file: File) -> int:
     """On local disk it is the time of the last change, which, unlike that of the last write, cannot be set back."""
+    if file.tag:  # an object's time is in whole seconds
+        return round(file.modified) << 30 | crc32(file.tag.encode()) >> 2
     return round(file.modified * 1000) if is_remote(file.path) else os.stat(file.path).st_ctime_ns
 
 
-def _exists(path: str, spark: Any) -> bool:
-    return locate(path, spark)[0].find(path) is not None if is_remote(path) else os.path.exists(path)
+def _missing(paths: list[str], spark: Any) -> set[str]:
+    """Those of the files that are no longer there. Each file system is asked about all of its own at once."""
+    present = {path for path in paths if not is_remote(path) and os.path.exists(path)}
+    for _, group in groupby(sorted(filter(is_remote, paths)), lambda path: path.split("/")[:3]):
+        together = set(group)
+        present |= locate(min(together), spark)[0].present(together)
+    return set(paths) - present
