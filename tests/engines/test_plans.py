@@ -8,7 +8,6 @@ import tide
 from tests.engines.comparing import assert_same_analyses, on_cluster
 from tests.streams import random_events
 from tide.catalog.names import resolve
-from tide.engines import engine_for
 from tide.plans.choice import Size, choose
 
 
@@ -72,12 +71,3 @@ def test_without_java_the_message_says_what_to_install(monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(tide.InputError, match=r"Java 17.*PATH"):
         session("local")
-
-
-def test_spark_connect_is_refused():
-    from tide.engines.spark.engine import session
-
-    remote = type("SparkSession", (), {"__module__": "pyspark.sql.connect.session"})()
-    for start in (lambda: engine_for(remote), lambda: session("sc://127.0.0.1")):
-        with pytest.raises(tide.InputError, match=r"Spark Connect.*spark-submit"):
-            start()

@@ -144,13 +144,6 @@ def test_a_table_in_memory_can_go_to_spark(spark):
     assert read_rows(pd.DataFrame({"u": [1], "v": [2], "t": [T]}), spark=spark) == [("1", "2", T)]
 
 
-def test_spark_connect_is_refused():
-    session = type("SparkSession", (), {"__module__": "pyspark.sql.connect.session"})()
-    frame = type("DataFrame", (), {"__module__": "pyspark.sql.connect.dataframe", "sparkSession": session})()
-    with pytest.raises(InputError, match="Spark Connect"):
-        read_table(frame)
-
-
 @pytest.mark.services
 def test_hdfs(spark, file, tmp_path, monkeypatch):
     if "TIDE_HDFS_JARS" not in os.environ:

@@ -309,3 +309,21 @@ def test_follow_polls_the_topic(cluster, tmp_path):
         counts.append(result.record["rows"])
         stop.set() if len(counts) == len(PARTS) else cluster.send(as_json(PARTS[len(counts)]))
     assert counts == list(map(len, PARTS))
+
+
+def test_json_in_the_frame_of_a_schema_registry_is_read(cluster, tmp_path):
+    job = tide.Job(every=1, analyze="degree", state=tmp_path)
+    for schema, part in zip([10, 0x7B0D, 255, 1 << 24], PARTS, strict=True):  # ids that spell a line end, or no UTF-8
+        cluster.send([b"\0" + schema.to_bytes(4) + value.encode() for value in as_json(part)])
+        job.run(cluster.url)
+    assert edge_rows(open_graph(tmp_path)) == whole()
+
+
+@pytest.mark.parametrize(
+    "payload", [b"\x06ann\x06bob\x02", b"\x00\n\x03ann\x12\x03bob\x18\x01"], ids=["avro", "protobuf"]
+)
+def test_binary_formats_are_refused_by_name(cluster, payload):
+    cluster.send([b"\0" + (7).to_bytes(4) + payload] * 4)
+    for skip in (False, True):
+        with pytest.raises(tide.InputError, match=r"mentions\[\d\] offset 0 is Avro or Protobuf \(schema 7 "):
+            tide.Job(every=1).run(cluster.url, skip_bad_rows=skip)

@@ -86,12 +86,15 @@ def run(
     follow: Annotated[bool, Option("--follow", help="Keep polling the source, until SIGTERM.")] = False,
     poll: Annotated[str, Option(metavar="LENGTH", help="The pause between polls with --follow.")] = "10s",
     master: Master = None,
+    checkpoint_dir: Annotated[
+        str | None, Option(metavar="DIR", help="Where Spark checkpoints. Dynamic allocation needs one.")
+    ] = None,
 ) -> None:
     """Analyse events batch by batch, print the top of the last time, and write tables and a report."""
     from tide.job.job import Job
 
     if not inputs:
-        raise InputError("Give the input: files, a folder, kafka://brokers/topic or table:db.name.")
+        raise InputError("Give the input: files, a folder, a table, kafka://brokers/topic or table:db.name.")
     chosen: dict[str, Any] = {"analyze": split(analysing.analyze), "options": assignments(analysing.options)}
     job = Job(
         every=modelling.every,
@@ -101,10 +104,12 @@ def run(
         kafka=assignments(kafka, "--kafka"),
         **vars(analysing) | vars(writing) | vars(scheduling) | chosen,
     )
-    if not follow:
-        _tell(job, job.run(inputs, spark=_session(master), **reading.options), as_json)
-        return
     spark = _session(master)
+    if checkpoint_dir is not None:
+        spark = _checkpointing(spark, checkpoint_dir, job, inputs)
+    if not follow:
+        _tell(job, job.run(inputs, spark=spark, **reading.options), as_json)
+        return
     with _until_terminated() as stop:
         for result in job.follow(inputs, poll=poll, stop=stop, spark=spark, **reading.options):
             _tell(job, result, as_json)
@@ -150,6 +155,21 @@ def _session(master: str | None) -> Any:
 
         return session()
     return spark_session(master)
+
+
+def _checkpointing(spark: Any, folder: str, job: "Job", inputs: list[str]) -> Any:
+    """The job's SparkSession, with its checkpoints in a folder."""
+    from tide.engines import engine_for
+    from tide.files.locating import session_for
+    from tide.files.writing import Reads
+
+    if engine_for(spark := session_for([*inputs, job.out, job.state], spark)).spark is None:
+        raise InputError("--checkpoint-dir is for classic Spark: give --master, or use spark-submit.")
+    from tide.engines.spark.engine import set_checkpoint_folder
+
+    Reads.of(inputs, spark=spark).folder(folder, "--checkpoint-dir", ["1/rdd-1/part-00000"])
+    set_checkpoint_folder(spark, folder)
+    return spark
 
 
 def _show_model(item: dict[str, Any], top: int) -> None:

@@ -3,22 +3,32 @@
 from __future__ import annotations
 
 import glob
+import math
 import os
 import re
 import stat
 import sys
+from collections import deque
 from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 from urllib.parse import unquote
 
+import pyarrow as pa
+
 from tide.errors import InputError
 from tide.events.table_formats import LOGS, TableCheck
-from tide.files.base import Entry
+from tide.files.base import Entry, Files
 from tide.files.local import LocalFiles
-from tide.files.locating import on_hadoop
-from tide.files.paths import is_finished, is_remote, on_disk
+from tide.files.locating import locate_without_spark, on_hadoop
+from tide.files.objects import ObjectFiles
+from tide.files.paths import is_finished, is_in_store, is_remote, on_disk
+from tide.files.reach import matching
+
+_IN_FLIGHT, _SMALL = 8, 8 << 20  # files, of at most so many bytes
+_LOG = re.compile(f"/({'|'.join(map(re.escape, LOGS))})(?=/)")
 
 
 class NoMatchError(InputError):
@@ -31,6 +41,14 @@ class File:
     size: int = 0
     modified: float = 0.0
     content: bytes | None = field(default=None, repr=False)  # if it cannot be opened here, or not twice
+    tag: str = ""  # which an object store changes with the content
+
+    def open(self) -> pa.NativeFile:
+        if self.content is not None:
+            return pa.BufferReader(self.content)
+        if is_in_store(self.path):
+            return ObjectFiles(self.path).open(Entry(self.path, False, self.size, self.modified, self.tag))
+        return pa.OSFile(self.path)
 
 
 def folder_columns(path: str) -> dict[str, str | None]:
@@ -48,8 +66,29 @@ def list_files(paths: Iterable[Any], spark: Any = None) -> list[File]:
             found.setdefault(whole := file.path if is_remote(file.path) else os.path.realpath(file.path), file)
             if file is not path and file.content is None and not is_remote(whole):
                 on_this_disk.append(whole.replace(os.sep, "/"))
-    tables.refuse(LocalFiles(), on_this_disk)
-    return list(found.values())
+    uncommitted = tables.uncommitted(LocalFiles(), on_this_disk)
+    return [file for whole, file in found.items() if whole.replace(os.sep, "/") not in uncommitted]
+
+
+def prefetched(files: Iterable[File]) -> Iterator[File]:
+    """The same files. Small ones in an object store are fetched several at a time, since each is a long wait."""
+
+    def fetched(file: File) -> File:
+        with unreadable(file.path), file.open() as stream:
+            return replace(file, content=stream.read())
+
+    with ThreadPoolExecutor(_IN_FLIGHT, thread_name_prefix="tide-fetch") as pool:
+        pending: deque[File | Future[File]] = deque()
+        for file in files:
+            small = file.content is None and file.size <= _SMALL and is_in_store(file.path)
+            pending.append(pool.submit(fetched, file) if small else file)
+            if len(pending) > _IN_FLIGHT:
+                yield _ready(pending.popleft())
+        yield from map(_ready, pending)
+
+
+def _ready(file: File | Future[File]) -> File:
+    return file if isinstance(file, File) else file.result()
 
 
 def _expand(source: Any, spark: Any, tables: TableCheck) -> list[File]:
@@ -64,9 +103,8 @@ def _expand(source: Any, spark: Any, tables: TableCheck) -> list[File]:
         with unreadable(path):
             return _list_remote(path, spark, tables)
     if is_remote(path):
-        raise InputError(
-            f"{path} is not on this machine. Spark reads HDFS and object stores: give --master, or spark=."
-        )
+        with unreadable(path):
+            return _list_stored(*locate_without_spark(path), tables)
     path = on_disk(path)
     if os.path.lexists(path):
         matched = [path]
@@ -113,8 +151,25 @@ def _list_remote(path: str, spark: Any, tables: TableCheck) -> list[File]:
         raise NoMatchError(f"No file or folder matches {path}.")
     found, whole = sorted((file for match in matched for file in walk(match)), key=_path), files.qualified(path)
     # Each question is a round trip, so none is asked of the folders that the listing showed to have no table's log.
-    tables.refuse(files, map(_path, found), None if names & LOGS else whole.rstrip("/").count("/"))
-    return found
+    deepest = math.inf if names & LOGS else whole.rstrip("/").count("/")
+    uncommitted = tables.uncommitted(files, map(_path, found), lambda folder: folder.count("/") <= deepest)
+    return [file for file in found if file.path not in uncommitted]
+
+
+def _list_stored(files: Files, path: str, tables: TableCheck) -> list[File]:
+    """In an object store. One listing gives the files, and shows which folders below the path have a table's log."""
+    entry = files.find(path)
+    if entry and not entry.is_folder:
+        root, listed, matched = path, list[Entry](), [entry]
+    else:
+        root, listed, matched = matching(files, path, literal=entry is not None)
+        if not entry and not matched:
+            raise NoMatchError(f"No file or folder matches {path}.")
+    owners = {file.path[: log.start()] for file in listed for log in _LOG.finditer(file.path)}
+    uncommitted = tables.uncommitted(
+        files, (file.path for file in matched), lambda folder: folder in owners or len(folder) < len(root)
+    )
+    return [File(one.path, one.size, one.modified, tag=one.tag) for one in matched if one.path not in uncommitted]
 
 
 def _walk(path: str, above: tuple[tuple[int, int], ...]) -> Iterator[File]:

@@ -28,16 +28,15 @@ from tide.engines.spark.executors import prepare, task_memory
 from tide.engines.spark.packets import pickled
 from tide.engines.spark.rdds import SparkParts, checked
 
-_NO_CONNECT = "Spark Connect has no RDDs, which Tide needs: use spark-submit or a classic SparkSession."
 _TASK = 64 << 20  # bytes that travel inside one task, which Spark limits to 128 MB
 _KEYING, _PARTITION = 100, 2 << 30  # bytes in a task for each event that it keys, and the most for them all
 _CELL = 1 << 16  # rows that go into a DataFrame as one value, which Spark limits to 2 GB
 
 
 def session(master: str | None = None) -> SparkSession:
-    """The running SparkSession, or a new one."""
+    """The running SparkSession, or a new one. It is one of Spark Connect for `sc://`, or with `SPARK_REMOTE`."""
     if (master or "").startswith("sc://") or "SPARK_REMOTE" in os.environ:
-        raise InputError(_NO_CONNECT)
+        return _connect_session(master)
     home = os.environ.get("JAVA_HOME")
     if "PYSPARK_GATEWAY_PORT" not in os.environ and not shutil.which("java", path=f"{home}/bin" if home else None):
         where = f"in JAVA_HOME ({home})" if home else "on the PATH"
@@ -50,6 +49,29 @@ def session(master: str | None = None) -> SparkSession:
         raise InputError(f"Spark did not start{f' with --master {master}' if master else ''}: {cause}") from error
 
 
+def _connect_session(url: str | None) -> SparkSession:
+    """The URL may hold a token, so neither it nor an error that could quote it is shown."""
+    if url and not url.startswith("sc://"):
+        raise InputError("SPARK_REMOTE selects Spark Connect: unset it to use --master.")
+    try:
+        return (SparkSession.builder.remote(url) if url else SparkSession.builder).getOrCreate()
+    except ImportError:
+        raise InputError("Spark Connect needs its client: install Tide with its `connect` extra.") from None
+    except Exception as error:
+        raise InputError(
+            f"Spark Connect did not start ({type(error).__name__}): check its URL, which reads sc://host:port."
+        ) from None
+
+
+def set_checkpoint_folder(spark: SparkSession, folder: str) -> None:
+    """Have Spark keep what Tide holds in a folder, so that it outlives the executors."""
+    try:
+        spark.sparkContext.setCheckpointDir(folder)
+    except Exception as error:
+        cause = str(getattr(error, "java_exception", error)).splitlines()[0]
+        raise InputError(f"--checkpoint-dir {folder} cannot be used: {cause}") from None
+
+
 @dataclass(frozen=True)
 class SparkEngine(Engine):
     """Uses the caller's SparkSession, and leaves its settings alone."""
@@ -57,8 +79,6 @@ class SparkEngine(Engine):
     spark: Any
 
     def __post_init__(self) -> None:
-        if "connect" in type(self.spark).__module__:
-            raise InputError(_NO_CONNECT)
         if not hasattr(self.spark, "sparkContext"):
             raise InputError(f"spark= takes a SparkSession, not {type(self.spark).__name__}.")
         prepare(self.spark.sparkContext)

@@ -83,3 +83,9 @@ def python_stage(rdd: Any) -> PythonStage:
     if hasattr(rdd, "func"):
         return PythonStage(rdd._prev_jrdd, rdd._prev_jrdd_deserializer, rdd.func)
     return PythonStage(rdd._jrdd, rdd._jrdd_deserializer, None)
+
+
+def connect_responses(frame: Any) -> Iterator[object]:
+    """What the server of Spark Connect sends for a DataFrame, as it comes: its schema, and Arrow tables."""
+    client = frame.sparkSession.client
+    return client.to_table_as_iterator(frame._plan.to_proto(client), frame._plan.observations)

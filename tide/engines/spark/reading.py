@@ -19,7 +19,7 @@ from pyspark.sql.pandas.types import to_arrow_schema
 
 from tide.engines.base import Engine, Parts
 from tide.engines.spark.engine import SparkEngine
-from tide.engines.spark.internals import cloned, hadoop_configuration, java_frame, jvm
+from tide.engines.spark.internals import cloned, connect_responses, hadoop_configuration, java_frame, jvm
 from tide.engines.spark.rdds import SparkParts
 from tide.errors import InputError
 
@@ -40,6 +40,12 @@ def tables(engine: Engine, frame: DataFrame, rows: int) -> Parts[pa.Table]:
     return SparkParts(engine, rdd, count)
 
 
+def streamed(frame: DataFrame) -> Iterator[pa.Table]:
+    """The rows of a Spark Connect DataFrame as the server sends them. `toArrow` would hold them all at once."""
+    schema = frame.limit(0).toArrow().schema
+    return (found.cast(schema) for found in connect_responses(frame) if isinstance(found, pa.Table))
+
+
 def _gathered(batches: Iterable[pa.RecordBatch], rows: int) -> Iterator[pa.Table]:
     held: list[pa.RecordBatch] = []
     for batch in batches:
@@ -49,6 +55,11 @@ def _gathered(batches: Iterable[pa.RecordBatch], rows: int) -> Iterator[pa.Table
             held = []
     if held:
         yield pa.Table.from_batches(held)
+
+
+def require_bounded(frame: DataFrame) -> None:
+    if frame.isStreaming:
+        raise InputError("A streaming DataFrame has no end to read to: give Tide each batch, as with foreachBatch.")
 
 
 def head(engine: Engine, frame: DataFrame, rows: int) -> pa.Table:

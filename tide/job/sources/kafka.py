@@ -16,6 +16,7 @@ from tide.engines import engine_for
 from tide.errors import InputError
 from tide.events.records import Records
 from tide.job.sources.bookmarks import TAIL, Bookmark
+from tide.job.sources.framing import unframed
 from tide.job.sources.intake import Intake
 from tide.job.sources.source import Source
 from tide.job.sources.topic import Connection, Identity, KafkaRecord, OffsetRange, Topic, epoch_of
@@ -53,7 +54,11 @@ def from_kafka(source: Source, before: Manifest, skip_lost: bool) -> Intake:
         fetched = fetched.keep(itemgetter(1), description=f"reading {topic.name}")
         for offsets, bookmark in sorted(fetched.notes, key=itemgetter(0)):
             bookmarks[offsets.partition] = bookmarks[offsets.partition].then(bookmark)
-        intake = Intake.of(source.read(Records(fetched.map(itemgetter(0))), before.reading))
+        skips = bool(source.reading.get("skip_bad_rows"))
+        records = fetched.map(itemgetter(0)).map(
+            partial(unframed, skip_bad_rows=skips, read_before=bool(before.reading))
+        )
+        intake = Intake.of(source.read(Records(records), before.reading))
     ends = {str(partition): offsets.stop for partition, offsets in held.items()}
     known = {
         "cluster_id": identity.cluster,

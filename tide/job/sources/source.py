@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,9 @@ from tide.errors import InputError
 from tide.events.attributes import read_attributes
 from tide.events.reading import read_table
 from tide.events.table import EventTable
-from tide.files.paths import is_remote
+from tide.events.tables.base import VersionedTable
+from tide.events.tables.finding import table_opener
+from tide.files.paths import is_catalog_name, is_remote
 from tide.files.writing import Reads
 from tide.graph.attributes import Attributes
 
@@ -28,13 +31,15 @@ class Source:
     reading: Mapping[str, Any]
     kafka: Mapping[str, Any] = field(repr=False)
 
-    @property
+    @cached_property
     def kind(self) -> str:
-        """`kafka`, `table`, `files`, or `memory` for what can be read only as it is given."""
+        """`kafka`, `table` in Spark's catalog, `versioned` table, `files`, or `memory` for what is read as given."""
         names = names_of(self.given)
         kinds = {next((k for k in ("kafka", "table") if name.startswith(f"{k}:")), "files") for name in names}
-        if kinds - {"files"} and len(names) > 1:
+        if (kinds - {"files"} or any(map(is_catalog_name, names))) and len(names) > 1:
             raise InputError("A topic or a catalog's table must be the only input.")
+        if kinds <= {"files"} and table_opener(self.given, self.spark):
+            return "versioned"
         piped = any(name == "-" or Path(name).is_fifo() for name in names)
         return kinds.pop() if kinds and not piped else "memory"
 
@@ -56,6 +61,12 @@ class Source:
     def reads(self) -> Reads:
         """The paths that the job reads, and so may not write to."""
         return Reads.of(self.given, self.reading.get("attributes"), spark=self.spark)
+
+    def versioned_table(self) -> VersionedTable:
+        """The Delta or Iceberg table as it is now."""
+        if (opener := table_opener(self.given, self.spark)) is None:
+            raise InputError(f"{self.label} is no longer a table.")
+        return opener()
 
     def attributes(self) -> Attributes | None:
         if isinstance(self.given, Events):

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections import Counter
 from dataclasses import replace
-from datetime import UTC, date, datetime, timedelta
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ import pyarrow as pa
 
 from tide.engines import Parts
 from tide.errors import InputError
+from tide.events.pushdown import filtered_frame, since_filter
 from tide.graph.log import Log
 from tide.graph.repeats import Deliveries
 from tide.job.schedule import Schedule
@@ -20,10 +20,10 @@ from tide.job.sources.intake import Intake
 from tide.job.sources.source import Source
 from tide.models import Clock
 from tide.models.clock import EARLIEST
-from tide.models.lengths import DAY
 from tide.state.manifest import Manifest
 
-_NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
+_TYPES = {"timestamp": pa.timestamp("us", "UTC"), "timestamp_ntz": pa.timestamp("us"), "date": pa.date32()}
+_TYPES |= {"int": pa.int32(), "bigint": pa.int64(), "double": pa.float64()}
 
 
 def frame_of(source: Source) -> Any:
@@ -90,16 +90,5 @@ def _narrowed(frame: Any, before: Manifest, calendar: bool, since: int) -> Any:
     """With a filter that Spark can push down to files and partitions. It may let earlier rows through."""
     assert before.reading is not None
     name, unit = before.reading["columns"]["time"], before.traits["time_unit"]
-    kind = dict(frame.dtypes).get(name, "")
-
-    least: Any
-    if kind == "timestamp":
-        least = datetime.fromtimestamp(0, UTC) + timedelta(microseconds=since)
-    elif kind in ("timestamp_ntz", "date"):  # which have no zone
-        least = date(1970, 1, 1) + timedelta(days=since // DAY - 2)
-    elif kind in ("int", "bigint", "double") and (not calendar or unit in _NANOSECONDS):
-        least = since * 1000 // _NANOSECONDS[unit] - 1 if calendar else since
-    else:
-        return frame
-    time = frame[f"`{name}`"]
-    return frame.where((time >= least) | time.isNull())
+    kind = _TYPES.get(dict(frame.dtypes).get(name, ""), pa.null())
+    return filtered_frame(frame, since_filter(pa.field(name, kind), since, calendar, unit))
