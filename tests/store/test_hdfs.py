@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import tide
+from tests.commands import tide_command
 from tests.store.feeds import SUBMIT, arrivals, assert_same_scores, dated, measure, table
 from tests.store.hdfs import running_hdfs
 from tests.streams import edge_rows
@@ -192,3 +193,33 @@ def test_a_stalled_run_cannot_commit_over_two_others(site):
     with pytest.raises(tide.StateBusyError):
         ledger.commit(*stalled)
     assert [entry.name for entry in site.files.entries(f"{ledger.root}/manifests")] == ["00000003.json"]
+
+
+def test_a_connector_whose_rename_is_not_atomic_is_refused_for_a_state(spark, tmp_path):
+    session = spark.newSession()  # in which s3a:// leads to this disk
+    session.conf.set("fs.s3a.impl", "org.apache.hadoop.fs.viewfs.ViewFileSystemOverloadScheme")
+    session.conf.set("fs.viewfs.mounttable.bucket.linkFallback", tmp_path.as_uri())
+    (tmp_path / "events.csv").write_text("src,dst,time\na,b,never\n")
+    with pytest.raises(tide.InputError, match=r"--state .* never replaces.*conditional write"):
+        tide.Job(every="1h", state="s3a://bucket/tide").run(tmp_path / "events.csv", spark=session)
+    assert not (tmp_path / "tide").exists()
+
+
+def test_on_spark_a_path_in_s3_means_what_it_does_to_spark(spark, tmp_path):
+    with pytest.raises(tide.InputError, match="no connector for s3://"):
+        tide.read("s3://bucket/events", spark=spark)
+    session = spark.newSession()
+    session.conf.set("fs.s3.impl", "org.apache.hadoop.fs.viewfs.ViewFileSystemOverloadScheme")
+    session.conf.set("fs.viewfs.mounttable.bucket.linkFallback", tmp_path.as_uri())
+    (tmp_path / "events.csv").write_text("src,dst,time\na,b,1\n")
+    assert len(tide.read("s3://bucket/events.csv", spark=session)) == 1
+
+
+def test_checkpoints_need_spark_and_a_folder_outside_the_input(spark, tmp_path, monkeypatch):
+    (tmp_path / "events.csv").write_text("src,dst,time\na,b,1\n")
+    command, folders = ("run", tmp_path, "--every", 1, "--analyze", "degree", "--checkpoint-dir"), []
+    assert "is for classic Spark" in tide_command(*command, "elsewhere").err
+    monkeypatch.setattr(spark.sparkContext, "setCheckpointDir", folders.append)  # the session is shared
+    monkeypatch.setattr("tide.cli.run._session", lambda _: spark)
+    assert "never writes where it reads" in tide_command(*command, tmp_path / "inside").err
+    assert tide_command(*command, tmp_path / "_hidden").status == 0 and folders == [str(tmp_path / "_hidden")]

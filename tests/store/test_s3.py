@@ -7,6 +7,7 @@ import os
 import secrets
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from urllib.parse import unquote
 
 import numpy as np
 import pandas as pd
@@ -101,15 +102,16 @@ def started(site):
 def test_twenty_runs_equal_one_and_the_last_makes_no_more_requests_than_the_fifth(site, relay):
     events = dated(arrivals(20)[0]).sort_values("time")
     options, counts = {"every": "1h", "lateness": "1h", "models": [tide.Snapshot(), tide.Decay(0.5)]}, []
-    for run in range(20):  # each names a folder of its own, so earlier files have to be looked for
-        site.put(f"landing/{run}/events.csv", events[40 * run : 40 * run + 40])
+    # Each run names a folder of its own, so earlier files have to be looked for.
+    for run, (_, hour) in enumerate(events.groupby(events["time"].dt.floor("h"))):
+        site.put(f"landing/{run}/events.csv", hour)
         relay.requests.clear()
         site.job(**options).run(f"{site.url}/landing/{run}")
         counts.append(len(relay.requests))
     site.assert_equals_one_run(events, **options)
     stored = tide.open_graph(f"{site.url}/state", tide.Decay(0.5))
     assert edge_rows(stored) == edge_rows(tide.read(events).graph(tide.Decay(0.5), every="1h", samples=16))
-    assert max(counts[10:]) <= max(counts[3:7]), counts
+    assert len(counts) == 20 and max(counts[10:]) <= counts[4], counts
     assert not any(s3.SECRET.encode() in data or s3.KEY.encode() in data for data in contents(site.fetched()).values())
 
 
@@ -261,3 +263,14 @@ def test_tables_in_the_store_are_read_by_their_logs(site, port):
     catalog.create_namespace("db")
     (iceberg := catalog.create_table("db.events", rows.schema)).append(rows)
     assert len(tide.read(iceberg.location())) == len(rows)
+
+
+def test_a_user_who_may_see_only_their_own_folder_can_read_it(started, relay):
+    def fault(method, path, forward):
+        return forward() if "landing/" in unquote(path) else 403
+
+    relay.fault = fault
+    assert len(tide.read(f"{started.url}/landing")) == sum(map(len, PARTS[:3]))
+    relay.fault = None
+    with pytest.raises(tide.InputError, match="NoSuchBucket"):
+        tide.read("s3://no-such-bucket/landing")

@@ -247,3 +247,9 @@ def test_lists_of_records_are_read_from_a_table(tmp_path):
     for _ in range(2):
         write_deltalake(tmp_path / "t", rows, mode="append")
         assert job.run(tmp_path / "t", src="user.name", dst="to.name").record["rows"] == 2
+
+
+def test_with_spark_a_table_on_this_disk_is_read_by_the_driver(spark, tmp_path):
+    (lake := DeltaLake(tmp_path)).append(HOURS[0])
+    found = read_table(lake.path, spark=spark)
+    assert found.parts.engine.spark is spark and sorted(rows_of(found)) == sorted(rows_of(read_table(HOURS[0])))

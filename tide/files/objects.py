@@ -53,10 +53,16 @@ class ObjectFiles(Files):
         return sorted(entry for path, entry in found.items() if entry.size or path not in folders)
 
     def find(self, path: str) -> Entry | None:
-        file = self._head(path) if _key(path) else None
-        if (file is None or not file.size) and (not _key(path) or next(self._listing(path), None)):
-            return Entry(self.qualified(path), True, 0, 0.0)
-        return file
+        folder = Entry(self.qualified(path), True, 0, 0.0)
+        if not _key(path):
+            return folder
+        try:
+            file = self._head(path)
+        except PermissionError:  # a policy may open what lies below a name, and not the name itself
+            if next(self._listing(path), None):
+                return folder
+            raise
+        return folder if (file is None or not file.size) and next(self._listing(path), None) else file
 
     def present(self, paths: Collection[str]) -> set[str]:
         if len(paths) <= _ASKED_SINGLY:

@@ -54,6 +54,7 @@ def translated(path: str) -> Iterator[None]:
         raise OSError(f"{path}: it was replaced while it was being read") from None
     except (errors.BaseError, OSError, ValueError) as error:
         kind = type(error) if isinstance(error, OSError) else kinds.get(type(error), OSError)
+        kind = PermissionError if "403 Forbidden" in str(error) else kind  # a listing has no such class
         raise kind(f"{path}: {without_secrets(error)}") from None
 
 

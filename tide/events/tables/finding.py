@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any
 
 from tide.engines import is_connect
+from tide.events.files import unreadable
 from tide.events.table_formats import DELTA, ICEBERG, ICEBERG_METADATA
 from tide.events.tables.base import LazyTable, VersionedTable
 from tide.events.tables.delta import Delta
@@ -52,10 +53,11 @@ def table_opener(source: Any, spark: Any) -> Callable[[], VersionedTable] | None
     files, path = locate_without_spark(name)
     if ICEBERG_METADATA.fullmatch(os.path.basename(path)):
         return partial(Iceberg.at, path)
-    if DELTA.is_at(files, path):
-        return partial(Delta.at, path)
-    if ICEBERG.is_at(files, path):
-        return lambda: Iceberg.at(current_metadata(files, path))
+    with unreadable(name):
+        if DELTA.is_at(files, path):
+            return partial(Delta.at, path)
+        if ICEBERG.is_at(files, path):
+            return lambda: Iceberg.at(current_metadata(files, path))
     return None
 
 

@@ -95,7 +95,7 @@ def _listed(paths: list[str], spark: Any) -> dict[str, File]:
 def _stamp(file: File) -> int:
     """On local disk it is the time of the last change, which, unlike that of the last write, cannot be set back."""
     if file.tag:  # an object's time is in whole seconds
-        return round(file.modified) << 30 | crc32(file.tag.encode()) >> 2
+        return int(file.modified) << 30 | crc32(file.tag.encode()) >> 2
     return round(file.modified * 1000) if is_remote(file.path) else os.stat(file.path).st_ctime_ns
 
 
