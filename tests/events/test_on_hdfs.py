@@ -1,4 +1,4 @@
-"""The rule for writing, bad rows and the refusal of tables, on a real HDFS."""
+"""The rule for writing, bad rows and the sinks of streams, on a real HDFS."""
 
 import os
 
@@ -7,6 +7,7 @@ import pytest
 import tide
 from tests.commands import tide_command
 from tests.store.hdfs import running_hdfs
+from tide.events.files import list_files
 from tide.files.locating import locate
 from tide.files.writing import Reads
 from tide.report.spreadsheet import csv_target
@@ -64,10 +65,12 @@ def test_export_makes_a_new_folder(spark, url, files, monkeypatch):
     assert spark.read.parquet(f"{url}/graph").count() == 2
 
 
-def test_the_sink_of_a_real_stream_is_refused(spark, url, files):
+def test_the_sink_of_a_real_stream_is_read_by_its_log(spark, url, files):
     stream = spark.readStream.schema("src string, dst string, time long").csv(f"{url}/in", header=True).writeStream
     stream = stream.trigger(availableNow=True).partitionBy("src").option("checkpointLocation", f"{url}/checkpoint")
     stream.start(f"{url}/lake/x=1").awaitTermination()
+    (written,) = (file for file in files.entries(f"{url}/lake/x=1/src=a") if file.name.endswith(".parquet"))
+    files.write(f"{url}/lake/x=1/src=a/part-of-a-failed-task.parquet", files.read(written.path))
     for source in ("lake", "lake/x=1", "lake/x=1/src=a", "lake/*", "lake/*/*/*.parquet"):
-        with pytest.raises(tide.InputError, match="lake/x=1 is the sink of a Spark stream"):
-            tide.read(f"{url}/{source}", spark=spark)
+        found = {file.path for file in list_files([f"{url}/{source}"], spark) if "/src=a/" in file.path}
+        assert found == {written.path}

@@ -195,7 +195,8 @@ def test_a_stalled_run_cannot_commit_over_two_others(site):
     assert [entry.name for entry in site.files.entries(f"{ledger.root}/manifests")] == ["00000003.json"]
 
 
-def test_a_connector_whose_rename_is_not_atomic_is_refused_for_a_state(spark, tmp_path):
+def test_a_connector_whose_rename_is_not_atomic_is_refused_for_a_state(spark, tmp_path, monkeypatch):
+    monkeypatch.setattr("tide.files.hadoop.HadoopFiles.require_moves", lambda *_: None)  # as hadoop-aws would pass
     session = spark.newSession()  # in which s3a:// leads to this disk
     session.conf.set("fs.s3a.impl", "org.apache.hadoop.fs.viewfs.ViewFileSystemOverloadScheme")
     session.conf.set("fs.viewfs.mounttable.bucket.linkFallback", tmp_path.as_uri())
