@@ -41,7 +41,7 @@ class Refine(Wrapper, FrameAlgorithm):
         return self.of.from_sources
 
     @property
-    def groups(self) -> bool:  # type: ignore[override]
+    def groups(self) -> bool:
         return self.of.groups
 
     @property

@@ -11,7 +11,7 @@ from tide.errors import InputError
 from tide.events.formats.opening import Format
 from tide.events.layout import Options
 from tide.events.rows import Chunk
-from tide.events.sources import open_source
+from tide.events.sources import is_graphframe, open_source
 from tide.events.values.arrays import as_text, cast_all, is_text, matches, trimmed
 from tide.events.values.ids import as_integers, parse_ids
 
@@ -21,7 +21,7 @@ def read_attributes(source: Any, *, spark: Any = None, encoding: str = "utf-8") 
 
     The ids, in the column `vertex` or `id` or else in the first, are read as those of events are.
     """
-    if hasattr(source, "vertices") and hasattr(source, "edges"):  # a GraphFrame
+    if is_graphframe(source):
         source = source.vertices
     form = Format(Options(encoding=encoding).encoding, headed=True)
     opened = open_source(source, spark, form)

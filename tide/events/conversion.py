@@ -293,8 +293,10 @@ def _ops(column: pa.Array) -> np.ndarray:
 
 def _latest(times: pa.Array, place: Callable[[int], str]) -> pa.Table:
     """Where the last few events are, so that those which have to wait can be named."""
-    first = max(0, len(times) - _NAMED)
-    rows = np.argpartition(times.to_numpy(), first)[first:] if first else np.arange(len(times))
+    values, rows = times.to_numpy(), np.arange(min(len(times), _NAMED))
+    if len(values) > _NAMED:  # a sample rules out most rows: to partition them all would take most of the conversion
+        near = np.flatnonzero(values >= np.sort(values[:: -max(1, len(values) // 1024)])[-_NAMED])
+        rows = near[np.argpartition(values[near], -_NAMED)[-_NAMED:]]
     return pa.table({"time": times.take(rows), "place": pa.array(map(place, rows.tolist()), pa.string())})
 
 

@@ -10,16 +10,17 @@ from typing import Any
 
 import pyarrow as pa
 
-from tide.engines import Engine, Parts, engine_for
+from tide.engines import Engine, Parts, engine_for, is_connect
 from tide.errors import InputError
 from tide.events.companions import companions
-from tide.events.files import File, list_files
+from tide.events.files import File, list_files, prefetched
 from tide.events.formats.dialect import Dialect, sniff
 from tide.events.formats.opening import Format, is_json
 from tide.events.formats.typed import ArrowBlock, columns_of, table_blocks, to_table, tops
 from tide.events.layout import Layout
 from tide.events.records import LABEL, Records, record_blocks, with_content
 from tide.events.rows import PREVIEW_ROWS, Chunk
+from tide.events.tables.finding import lazy_table
 from tide.notices import inform
 
 
@@ -35,10 +36,13 @@ class OpenedInput:
 def open_source(source: Any, spark: Any, form: Format, layout: Layout | None = None) -> OpenedInput:
     if isinstance(source, Records):
         return _records(source.parts, form, layout)
-    if hasattr(source, "vertices") and hasattr(getattr(source, "edges", None), "sparkSession"):  # a GraphFrame
+    if is_graphframe(source):
         source = source.edges
     if type(source).__module__.startswith("pyspark.pandas"):
         source = source.to_spark()
+    if table := lazy_table(source, spark):
+        engine = table.engine(engine_for(spark))
+        return OpenedInput(table.label, engine, table.preview(), lambda chosen: table.blocks(engine, chosen))
     if type(source).__module__.startswith("pyspark.") and hasattr(source, "sparkSession"):
         return _spark_frame(source)
     if source is None:
@@ -47,6 +51,13 @@ def open_source(source: Any, spark: Any, form: Format, layout: Layout | None = N
     if all(isinstance(path, str | os.PathLike | File) or hasattr(path, "readline") for path in paths):
         return _files(list_files(paths, spark), engine, form)
     return _memory(source, engine)
+
+
+def is_graphframe(source: object) -> bool:
+    """A DataFrame of Spark Connect has every attribute, as a column."""
+    if is_connect(source):
+        return False
+    return hasattr(source, "vertices") and hasattr(getattr(source, "edges", None), "sparkSession")
 
 
 def first_with_rows(blocks: Iterator[Chunk]) -> Chunk | None:
@@ -71,7 +82,8 @@ def _files(files: Sequence[File], engine: Engine, form: Format) -> OpenedInput:
         preview = first_with_rows(block for file in files for block in preview_blocks(engine, file, form))
         return OpenedInput(label, engine, preview, lambda chosen: file_blocks(engine, files, chosen))
     preview = first_with_rows(block for file in files for block in islice(form.blocks(file, preview=True), 100))
-    return OpenedInput(label, engine, preview, lambda chosen: engine.distribute(files).flat_map(chosen.blocks))
+    fetched = engine.distribute(files).map_parts(lambda _, some: prefetched(some))
+    return OpenedInput(label, engine, preview, lambda chosen: fetched.flat_map(chosen.blocks))
 
 
 def _memory(source: Any, engine: Engine) -> OpenedInput:
@@ -93,8 +105,7 @@ def _spark_frame(frame: Any) -> OpenedInput:
     from tide.events.cluster import frame_blocks
 
     engine, label = engine_for(frame.sparkSession), "The DataFrame"
-    if frame.isStreaming:
-        raise InputError("A streaming DataFrame has no end to read to: give Tide each batch, as with foreachBatch.")
+    spark_reading.require_bounded(frame)
 
     def blocks(form: Format) -> Parts[Chunk]:
         return frame_blocks(engine, spark_reading.select(frame, tops(frame.columns, form.wanted)), label)

@@ -33,6 +33,7 @@ from tide.job.sources.landing import from_files
 from tide.job.sources.redelivery import new_rows
 from tide.job.sources.source import Source
 from tide.job.sources.spark_table import from_catalog, reread
+from tide.job.sources.versioned import from_versioned
 from tide.models.clock import EARLIEST, LATEST
 from tide.notices import notice
 from tide.state.consumed import load_consumed, save_consumed
@@ -96,6 +97,8 @@ class StoredState(RunState):
         if self.batch_id is not None and seen == before.batch_ids:
             notice(f"Batch {self.batch_id} has been read before, so it is ignored.")
             return Intake()
+        if source.kind == "versioned":
+            return from_versioned(source, before, schedule)
         table = source.name if source.kind == "table" else None
         if before.partitions and table != before.table:
             raise InputError(
@@ -130,6 +133,7 @@ class StoredState(RunState):
 
     def advance(self, intake: Intake, report: Report) -> Advanced:
         before, wanted_from = self.manifest, self._wanted_from(report)
+        wanted_from = before.floor if intake.revises else wanted_from
         if self._stands_still(intake) and wanted_from == LATEST:
             return Advanced([], self._health(intake), {})
         traits = self.traits(intake)

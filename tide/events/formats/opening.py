@@ -26,6 +26,7 @@ from tide.events.formats.graph_files import graph_table, is_xml
 from tide.events.formats.jsonlines import JsonBlock
 from tide.events.formats.lines import BOM, LONGEST, chunks, is_utf8, last_line_end, with_line_feeds
 from tide.events.formats.typed import ArrowBlock, table_blocks, tops
+from tide.events.pushdown import Where
 from tide.events.rows import BLOCK_ROWS, PREVIEW_ROWS, Chunk, shown
 from tide.files.paths import is_finished
 
@@ -60,10 +61,11 @@ class Format:
     headed: bool = False  # whether there is a header, whatever its names
     share: tuple[int, int] = (0, 1)  # of the row groups of a Parquet file: which to read, of how many
     sheet: str | None = None  # of a workbook
+    where: Where | None = None  # for a table whose own reader can skip rows
 
     def blocks(self, file: File, preview: bool = False) -> Iterator[Chunk]:
         """The blocks of a file. For a `preview` they are small."""
-        with reporting(file.path), _open(file) as raw:
+        with reporting(file.path), file.open() as raw:
             for block in self._blocks(raw, file.path, PREVIEW_ROWS if preview else BLOCK_ROWS):
                 yield replace(block, file=file.path)
 
@@ -228,10 +230,6 @@ def _has_rows(head: bytes) -> bool:
     """Whether there is enough to judge by, below any long opening comment."""
     rows = sum(1 for _ in islice(re.finditer(rb"\n[^#%\r\n]", head), 10))
     return rows == 10 or (len(head) > CHUNK and b"\n" in head)
-
-
-def _open(file: File) -> pa.NativeFile:
-    return pa.OSFile(file.path) if file.content is None else pa.BufferReader(file.content)
 
 
 @contextmanager

@@ -57,8 +57,7 @@ class Output:
         if plan is None:
             return
         for table in plan["displaced"]:
-            with suppress(FileExistsError, FileNotFoundError):
-                self.files.claim(f"{self.root}/{table}", f"{folder}/displaced-{table}")
+            self.files.remove_once(f"{self.root}/{table}", f"{folder}/displaced-{table}", f"{folder}/plan.json")
         for file in plan.get("removed", ()):  # which a plan of the first format does not have
             self.files.remove(f"{self.root}/{file}")
             if (day := file.rpartition("/")[0]).count("/"):
@@ -75,7 +74,9 @@ class Output:
         """Remove a staging folder. It is moved aside first, so that no run follows a plan whose files are going."""
         folder = self.staging(name.removesuffix(".gone"))
         with suppress(FileExistsError, FileNotFoundError):
-            self.files.claim(folder, f"{folder}.gone")
+            if self.files.moves_in_one_step:
+                self.files.claim(folder, f"{folder}.gone")
+        self.files.remove_files([f"{folder}/plan.json"])  # first, where the folder cannot be moved
         self.files.remove(f"{folder}.gone")
         self.files.remove(folder)
         self.files.prune(f"{self.root}/_staging")

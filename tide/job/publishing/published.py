@@ -152,9 +152,5 @@ class Published:
         span = f", from {clock.show(times[0])} to {clock.show(times[-1])}" if times else ""
         return f"{len(times):,} published time{'s' * (len(times) != 1)} of {', '.join(self.tables)}{span}"
 
-    def _walk(self, folder: str, prefix: str = "") -> Iterator[tuple[str, Entry]]:
-        for entry in self.files.entries(folder):
-            if entry.is_folder:
-                yield from self._walk(entry.path, f"{prefix}{entry.name}/")
-            else:
-                yield prefix + entry.name, entry
+    def _walk(self, folder: str) -> Iterator[tuple[str, Entry]]:
+        return ((entry.path[len(folder) + 1 :], entry) for entry in self.files.walk(folder))

@@ -107,7 +107,7 @@ def _streamed(
             writer.write(path, ranked.labelled(view.clock, view.model.label))
         return rankings if rows is None else rankings.top(rows)
 
-    with _Writer(files if alone else LocalFiles()) as writer:
+    with _Writer(LocalFiles() if isinstance(files, LocalFiles) and not alone else files) as writer:
         for number, view in enumerate(views):
             results[view.model.label] = run_scores(view, algorithms, keep=keep, sink=partial(sink, view, number))
     if alone:
@@ -115,9 +115,8 @@ def _streamed(
     blanks = _blanks(results, views[0].clock)
 
     def join(name: str) -> Named:
-        tables = [from_parquet(path, path) for path in drafts[name]]
-        for path in drafts[name]:
-            files.remove(path)
+        tables = [from_parquet(pa.BufferReader(files.read(path)), path) for path in drafts[name]]
+        files.remove_files(drafts[name])
         return _stacked(name, tables, blanks)
 
     joined = LocalEngine().distribute(list(drafts)).map_parts(lambda _, names: in_threads(join, names))
