@@ -41,8 +41,8 @@ class Refine(Wrapper, FrameAlgorithm):
         return self.of.from_sources
 
     @property
-    def groups(self) -> bool:
-        return self.of.groups
+    def forms_groups(self) -> bool:  # type: ignore[override]
+        return self.of.forms_groups
 
     @property
     def partial(self) -> str | None:
