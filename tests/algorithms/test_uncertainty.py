@@ -69,7 +69,7 @@ def test_top_probability_fills_k_places_and_follows_the_order_of_the_scores(even
         tide.top_probability(graph, tide.communities)
 
 
-@pytest.mark.parametrize("algorithm", [tide.pagerank, tide.core])
+@pytest.mark.parametrize("algorithm", [tide.components, tide.core])
 def test_refining_meets_the_error_with_the_samples_that_a_larger_graph_has(events, algorithm):
     scores = tide.refine(events.graph(every=1, samples=16), algorithm, error=0.02, k=8)
     used, found = int(summary(scores)["refine.samples"]), table(scores)

@@ -41,9 +41,9 @@ def test_auto_goes_by_size_memory_and_cores(caplog, factor, slots, memory, by_bl
 def test_a_long_history_is_cut_into_stretches_that_fit():
     events = tide.read(random_events(events=4000, batches=40))
     history = on_cluster(events, slots=2, memory=90_000).history(tide.Decay(0.2), every=1, samples=16)
-    plan = choose(history, resolve("degree"))
+    plan = choose(history, resolve("pagerank"))
     assert plan.stretches > 2 and not plan.by_block
-    assert_same_analyses(events.history(tide.Decay(0.2), every=1, samples=16), history, ["degree"])
+    assert_same_analyses(events.history(tide.Decay(0.2), every=1, samples=16), history, ["pagerank"])
 
 
 def test_what_needs_a_whole_sample_runs_by_set_or_is_refused_before_it_starts(monkeypatch):

@@ -85,7 +85,7 @@ def test_no_labels_and_no_events(tmp_path):
         (f"vertex,time\n7,{NOON}\n,{NOON}\n", "line 3 has no vertex"),
         (f"vertex,time\n7,{NOON}\n7,{NOON}\n7,\n", "line 4 has no time"),
         ("vertex,time\n7,2026-01-14\n7,soon\n", "line 3 has the time 'soon'"),
-        ("vertex,time\n7,03/04/2026\n", "give --label-time-format"),
+        ("vertex,time\n7,03/04/2026\n", "give time_format="),
         (f"vertex,time\n7,{NOON}\n7,{NOON}000\n", "give --label-time-unit"),
         (f"vertex,time\n7,{NOON}\n7,{NOON}\n7,{NOON},1\n", "line 4 has 3 fields"),
         ("vertex,time\n7,46036.5\n", "46036.5, which is in no unit near the events' times"),
@@ -109,7 +109,7 @@ def test_bad_arguments_are_refused():
         "Each model must be": {"models": "7d", "every": "1h"},
         "no counter": {"every": 10},
         "'model' is no option": {"model": tide.Snapshot(), "every": "1h"},
-        "--every, the batch length, is required": {},
+        "every=, the batch length, is required": {},
     }.items():
         with pytest.raises(tide.InputError, match=message):
             tide.features(events, labels, **options)

@@ -164,7 +164,7 @@ def test_the_options_of_degree():
 
 def test_a_decay_that_cannot_be_tabulated_is_refused():
     events = tide.read({"src": [1], "dst": [2], "time": [0]})
-    with pytest.raises(tide.InputError, match="use a longer --every"):
+    with pytest.raises(tide.InputError, match="use a longer every="):
         tide.features(events, {"vertex": [2], "time": [10**9]}, models=tide.Decay(power=1), every=1)
     found = tide.features(events, {"vertex": [2], "time": [10**15 + 1]}, models=tide.Decay(half_life=10**15), every=1)
     assert found.iloc[0, 2] == pytest.approx(0.5, rel=1e-14)

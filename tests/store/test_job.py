@@ -121,7 +121,8 @@ def test_the_top_is_printed_for_people_and_as_json(source, tmp_path):
     command = ("run", source, "--every", "1h", "--top", 3, "--analyze", "degree")
     expected = tide.degree(tide.read(EVENTS).graph(every="1h")).top(3)
     done = tide_command(*command)
-    assert "half-life" in done.err and "incomplete" in done.out and "simulation error" in done.out
+    assert "half-life" in done.err and "incomplete" in done.out and "simulation error" not in done.out
+    assert "simulation error" in tide_command(*command[:-1], "pagerank").out
     assert re.findall(r"^ +\d +(\d+) ", done.out, re.MULTILINE) == expected["vertex"].astype(str).tolist()
     rows = json.loads(tide_command(*command, "--json").out)
     assert [row["mean"] for row in rows] == expected["mean"].tolist()

@@ -19,7 +19,7 @@ from tide.errors import InputError
 from tide.graph.expected import ExpectedEdges
 from tide.graph.log import Log
 from tide.graph.pieces import Piece
-from tide.graph.sampling import NEGLIGIBLE, Sampling
+from tide.graph.sampling import Sampling
 from tide.graph.vertices import NOBODY, id_keys
 from tide.graph.views import View
 from tide.kernels import leaders
@@ -28,6 +28,7 @@ from tide.models.clock import LATEST
 from tide.plans.running import run
 from tide.trends.places import scorers
 
+_UNSEEN = 1e-17  # a chance below the rounding of a float64 sum
 _NOTHING_LEFT = 2200  # halvings, of any float
 
 
@@ -161,7 +162,7 @@ def _recounted(log: Log, sampling: Sampling, times: np.ndarray, tops: tuple) -> 
     hits = np.zeros(len(times))
     for step in np.flatnonzero(sizes):
         stop_if_abandoned()
-        edges = ExpectedEdges(log, sampling, int(times[step]), NEGLIGIBLE, weighted=True)
+        edges = ExpectedEdges(log, sampling, int(times[step]), _UNSEEN, weighted=True)
         scores, here = edges.multiply(None), slice(*starts[step : step + 2])
         values = scores[scores > 0]
         cutoff, share = leaders.cut(values, len(values), sizes[step])
