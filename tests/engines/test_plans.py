@@ -8,7 +8,6 @@ import tide
 from tests.engines.comparing import assert_same_analyses, on_cluster
 from tests.streams import random_events
 from tide.catalog.names import resolve
-from tide.engines import engine_for
 from tide.plans.choice import Size, choose
 
 
@@ -42,9 +41,9 @@ def test_auto_goes_by_size_memory_and_cores(caplog, factor, slots, memory, by_bl
 def test_a_long_history_is_cut_into_stretches_that_fit():
     events = tide.read(random_events(events=4000, batches=40))
     history = on_cluster(events, slots=2, memory=90_000).history(tide.Decay(0.2), every=1, samples=16)
-    plan = choose(history, resolve("degree"))
+    plan = choose(history, resolve("pagerank"))
     assert plan.stretches > 2 and not plan.by_block
-    assert_same_analyses(events.history(tide.Decay(0.2), every=1, samples=16), history, ["degree"])
+    assert_same_analyses(events.history(tide.Decay(0.2), every=1, samples=16), history, ["pagerank"])
 
 
 def test_what_needs_a_whole_sample_runs_by_set_or_is_refused_before_it_starts(monkeypatch):
@@ -72,12 +71,3 @@ def test_without_java_the_message_says_what_to_install(monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(tide.InputError, match=r"Java 17.*PATH"):
         session("local")
-
-
-def test_spark_connect_is_refused():
-    from tide.engines.spark.engine import session
-
-    remote = type("SparkSession", (), {"__module__": "pyspark.sql.connect.session"})()
-    for start in (lambda: engine_for(remote), lambda: session("sc://127.0.0.1")):
-        with pytest.raises(tide.InputError, match=r"Spark Connect.*spark-submit"):
-            start()

@@ -97,7 +97,7 @@ def assert_same_default_katz(copy, expected):
 def table_names(out):
     """Those that the release wrote too."""
     folders = {path.name for path in out.iterdir() if path.is_dir() and not path.name.startswith(("_", "."))}
-    return sorted(folders - {"changes"})
+    return sorted(folders - {"changes", "runs"})
 
 
 def assert_equals_one_run(copy, events):

@@ -64,8 +64,7 @@ class Output:
             return
         self.finish_days()
         for table in plan["displaced"]:
-            with suppress(FileExistsError, FileNotFoundError):
-                self.files.claim(f"{self.root}/{table}", f"{folder}/displaced-{table}")
+            self.files.remove_once(f"{self.root}/{table}", f"{folder}/displaced-{table}", f"{folder}/plan.json")
         *moves, last = plan["moves"]
         self._change_files(folder, moves, plan.get("removed", ()), set(plan.get("finished", ())))  # not in format 1
         self._move(folder, [last])
@@ -90,7 +89,9 @@ class Output:
         """Remove a staging folder. It is moved aside first, so that no run follows a plan whose files are going."""
         folder = self.staging(name.removesuffix(".gone"))
         with suppress(FileExistsError, FileNotFoundError):
-            self.files.claim(folder, f"{folder}.gone")
+            if self.files.moves_in_one_step:
+                self.files.claim(folder, f"{folder}.gone")
+        self.files.remove_files([f"{folder}/plan.json"])  # first, where the folder cannot be moved
         self.files.remove(f"{folder}.gone")
         self.files.remove(folder)
         self.files.prune(f"{self.root}/_staging")
@@ -102,8 +103,7 @@ class Output:
 
     def is_erasing(self) -> bool:
         """Whether a sealed plan has yet to erase vertices from the folder."""
-        plans = (self.files.read_json(f"{self.staging(name)}/plan.json") for name in self.plans_of_states())
-        return any(plan and plan["moves"][:1] == [[ERASED, ERASED]] for plan in plans)
+        return any(self.files.find(f"{self.staging(name)}/{ERASED}") for name in self.plans_of_states())
 
     def sweep(self, state: str | None = None, number: int = 0) -> None:
         """Discard what was staged by the runs of a state up to a number, or long ago by runs without a state."""

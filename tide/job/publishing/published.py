@@ -182,9 +182,5 @@ class Published:
             return times_in(read_rows(self.files, f"{self.root}/{path}")).unique().to_pylist()
         return [] if (time := time_of(name)) is None else [time]
 
-    def _walk(self, folder: str, prefix: str = "") -> Iterator[tuple[str, Entry]]:
-        for entry in self.files.entries(folder):
-            if entry.is_folder:
-                yield from self._walk(entry.path, f"{prefix}{entry.name}/")
-            else:
-                yield prefix + entry.name, entry
+    def _walk(self, folder: str) -> Iterator[tuple[str, Entry]]:
+        return ((entry.path[len(folder) + 1 :], entry) for entry in self.files.walk(folder))
