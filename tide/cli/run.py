@@ -45,6 +45,9 @@ class Writing:
     top: Annotated[int, Option(metavar="K", help="How many vertices of the last time to print.")] = 10
     out: Annotated[str | None, Option(metavar="DIR", help="Write the tables of every batch, and report.html.")] = None
     keep: Annotated[int | None, Option(metavar="K", help="Write only the top K of each time.")] = None
+    retain: Annotated[
+        str | None, Option(metavar="LENGTH", help="Drop the reports that are older than this, as with 90d.")
+    ] = None
     overwrite: Annotated[bool, Option("--overwrite", help="Replace tables that have other settings.")] = False
     replace_history: Annotated[
         bool, Option("--replace-history", help="Publish times again although the input lacks events that they had.")
@@ -80,6 +83,9 @@ def run(
     writing: Writing,
     as_json: Json = False,
     scheduling: Scheduling,
+    no_state: Annotated[
+        bool, Option("--no-state", help="Ignore --state and its options in a config file, as for a backfill.")
+    ] = False,
     kafka: Annotated[
         list[str] | None, Option(metavar="NAME=VALUE", help="A Kafka client setting. Put secrets in TIDE_KAFKA_*.")
     ] = None,
@@ -95,6 +101,9 @@ def run(
 
     if not inputs:
         raise InputError("Give the input: files, a folder, a table, kafka://brokers/topic or table:db.name.")
+    if no_state and follow:
+        raise InputError("--follow needs a state, so it cannot go with --no-state.")
+    scheduling = Scheduling() if no_state else scheduling
     chosen: dict[str, Any] = {"analyze": split(analysing.analyze), "options": assignments(analysing.options)}
     job = Job(
         every=modelling.every,

@@ -108,6 +108,7 @@ def _new_ledger(old: Ledger, path: Path, spark: Any) -> Ledger:
     new = Ledger.at(path, spark)
     if new.latest().number or {entry.name for entry in new.files.entries(new.root)} - {"data", "manifests"}:
         raise InputError(f"--to-state {new.root} is in use: name a new folder.")
+    new.files.require_claims(new.root, "--to-state")
     return new
 
 

@@ -52,6 +52,7 @@ class JobOptions:
     kafka: Mapping[str, Any] = field(default_factory=dict, repr=False)
     simulated: bool = False  # labels the report
     replace_history: bool = False
+    retain: Any = None
 
     def algorithms(self, weighted: bool) -> list[Algorithm]:
         default = "expected_degree,pagerank" if weighted else "degree,katz"
@@ -83,6 +84,8 @@ class JobOptions:
         for name, value in stateful.items():
             if value is not None and self.state is None:
                 raise InputError(f"{name} needs --state.")
+        if self.retain is not None and self.out is None:
+            raise InputError("--retain needs --out.")
         if self.state is not None and self.at is not None:
             raise InputError("A state moves forward batch by batch: use --to with --state, not --at.")
         if self.analyze:
@@ -102,12 +105,7 @@ class JobOptions:
         for name, value in (("--at", self.at), ("--from", self.start), ("--to", self.end)):
             if value is not None:
                 clock.parse(value, name)
-        models: Sequence[Any] = self.models if isinstance(self.models, list | tuple) else [self.models]
-        samplings = [Sampling.of(model, clock, self.samples, self.seed) for model in models or [Decay()]]
-        labels = [sampling.model.label for sampling in samplings]
-        for label in {label for label in labels if labels.count(label) > 1}:
-            raise InputError(f"Two models are both named {label!r}, so their rows could not be told apart.")
-        return samplings
+        return samplings_of(self.models, clock, self.samples, self.seed)
 
     def source(self, source: Any, spark: Any, reading: Mapping[str, Any]) -> Source:
         """The source, with the SparkSession that it belongs to, or that a remote path needs."""
@@ -125,6 +123,16 @@ class JobOptions:
             files, root = locate(self.state, found.spark)
             files.require_claims(root, "--state")
         return found
+
+
+def samplings_of(models: Model | Sequence[Model], clock: Clock, samples: int, seed: int) -> list[Sampling]:
+    """One for each model, or for the default decay if there are none."""
+    listed: Sequence[Any] = models if isinstance(models, list | tuple) else [models]
+    samplings = [Sampling.of(model, clock, samples, seed) for model in listed or [Decay()]]
+    labels = [sampling.model.label for sampling in samplings]
+    for label in {label for label in labels if labels.count(label) > 1}:
+        raise InputError(f"Two models are both named {label!r}, so their rows could not be told apart.")
+    return samplings
 
 
 def seconds_in(value: Any, option: str) -> float:

@@ -23,6 +23,8 @@ class Manifest:
     # The graph.
     partitions: list[dict[str, Any]] = field(default_factory=list)
     warm: dict[str, dict[str, Any]] = field(default_factory=dict)  # by model, then by algorithm
+    whole_from: int | None = None  # the time from which it has every event, which the first format does not say
+    erased: list[str] = field(default_factory=list)  # hashes of the vertices whose events are dropped
 
     # Where the clock stands.
     time: int = EARLIEST  # the last that was reported

@@ -20,7 +20,7 @@ Record = dict[str, Any]  # a JSON object
 
 FORMAT = 2  # of a state's manifest and of an output folder's run.json
 _MANIFEST = (
-    *("number", "name", "settings", "models", "traits", "sizes", "partitions", "warm"),
+    *("number", "name", "settings", "models", "traits", "sizes", "partitions", "warm", "whole_from", "erased"),
     *("time", "floor", "reached", "newest", "fed", "due", "tail", "reported", "late", "pace"),
     *("reading", "consumed", "offsets", "topics", "batch_ids", "table", "table_version"),
     *("out", "staged", "last_run", "latest", "shown"),
@@ -72,9 +72,13 @@ def pace_from(record: Record) -> Pace:
     )
 
 
-def run_record(version: str, settings: Record, state: Record | None, last_run: Record) -> Record:
-    """`run.json`. `state` has the `name` and the last `commit` of the state that publishes to the folder."""
-    return {"format": FORMAT, "tide": version, "settings": settings, "state": state, "last_run": last_run}
+def run_record(
+    version: str, settings: Record, state: Record | None, last_run: Record, packed_until: str = ""
+) -> Record:
+    """`run.json`. `state` has the `name` and the last `commit` of the state that publishes to the folder, and the
+    days before `packed_until` have been made one file each."""
+    record = {"format": FORMAT, "tide": version, "settings": settings, "state": state, "last_run": last_run}
+    return record | {"packed_until": packed_until}
 
 
 def run_from(stored: Record, path: str) -> Record:

@@ -16,7 +16,7 @@ def _manifest_from_1(record: dict[str, Any]) -> dict[str, Any]:
     analyze = _analyze_from_1(record["shown"].get("analyze", {}))
     analyze = {name: options for name, options in analyze.items() if not _runs_default_katz(name, options)}
     warm = {model: _warm_from_1(entries, analyze) for model, entries in record["warm"].items()}
-    added: dict[str, Any] = {"topics": {}, "pace": {}, "table_version": None}
+    added: dict[str, Any] = {"topics": {}, "pace": {}, "table_version": None, "whole_from": None, "erased": []}
     return record | {"shown": record["shown"] | {"analyze": analyze}, "warm": warm} | added
 
 
