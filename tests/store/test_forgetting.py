@@ -169,3 +169,15 @@ def test_wrong_folders_are_refused_and_left_alone(tmp_path):
         finished = tide_command("forget", "--vertex", NAME, *options)
         assert finished.status == 2 and cause in finished.err
     assert contents(tmp_path) == before
+
+
+def test_on_spark_a_state_loses_the_vertex_and_is_migrated(tmp_path, spark):
+    events, job = stream(NAME, 8), job_in(tmp_path, models=tide.Window("3h"), analyze="degree")
+    job.run(events, spark=spark)
+    tide.forget(NAME, state=job.state, spark=spark)
+    tide.migrate(job.state, tmp_path / "new", tide.Decay(0.5), spark=spark)
+    assert traces(tmp_path, NAME) == [] and (job.out / "degree/date=2026-01-01/day.parquet").exists()
+    assert spark.read.parquet(str(job.out / "degree")).count() == len(table(job.out))
+    assert spark.read.parquet(str(job.out / "runs")).first()["rows"] == len(events)
+    wanted = tide.read(without(events, NAME)).graph(tide.Decay(0.5), every="1h", samples=96)
+    assert edge_rows(tide.open_graph(tmp_path / "new")) == edge_rows(wanted)

@@ -147,7 +147,7 @@ def test_keep_and_the_default_with_weights(tmp_path):
 def test_an_empty_stretch_costs_no_files(tmp_path):
     events = pd.concat([EVENTS, EVENTS[:1].assign(time=pd.Timestamp(0, tz="UTC"))])
     tide.Job(every="1h", models=tide.Window("1h"), analyze="degree", out=tmp_path).run(events)
-    assert table(tmp_path)["time"].nunique() == 2 + 6 and len(contents(tmp_path / "degree")) == 1 + 1 + 3
+    assert table(tmp_path, "summary")["time"].nunique() == 2 + 6 and len(contents(tmp_path / "degree")) == 1 + 1 + 3
 
 
 @pytest.mark.parametrize("config", sorted((ROOT / "conf").glob("*.toml")), ids=lambda p: p.name)

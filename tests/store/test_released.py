@@ -324,3 +324,23 @@ def test_a_state_with_offsets_alone_goes_by_timestamps_after_a_truncation(copy):
             cluster.send(as_json(part), timestamp=timestamp)
         assert copy.job(skip_lost_offsets=True).run(cluster.url).record["rows"] == 8
     assert_same_graphs(copy, pd.concat([first, second, third[:8]]))
+
+
+@copies(["local/default", "spark/cut-off"])
+def test_a_vertex_is_erased_and_the_job_carries_on(copy):
+    vertex = str(copy.case.parts[0]["dst"].mode()[0])
+    assert tide.forget(vertex, state=copy.state, out=copy.out).events
+    copy.job().run(copy.case.parts[2], batch_id=2)
+    assert all(vertex not in set(table(copy.out, name)["vertex"]) for name in table_names(copy.out)[:-1])
+    assert_same_graphs(
+        copy, pd.concat(copy.case.parts).loc[lambda rows: (rows[["src", "dst"]].astype(str) != vertex).all(axis=1)]
+    )
+
+
+@copies(["spark/window"])
+def test_a_state_is_migrated(copy):
+    shorter = tide.Window(1)
+    done = tide.migrate(copy.state, copy.folder / "new", shorter)
+    wanted = tide.read(pd.concat(copy.case.parts[:2])).graph(shorter, every=copy.job().every)
+    assert done.exact_from["window 1"] <= done.time
+    assert edge_rows(tide.open_graph(copy.folder / "new")) == edge_rows(wanted)

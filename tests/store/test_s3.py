@@ -19,6 +19,7 @@ from tests.commands import tide_command
 from tests.store import s3
 from tests.store.feeds import arrivals, assert_same_scores, contents, dated, measure, table
 from tests.store.test_commit import meanwhile
+from tests.store.test_forgetting import NAME, stream, traces
 from tests.streams import edge_rows
 from tide.files import objects
 from tide.files.objects import ObjectFiles
@@ -274,3 +275,17 @@ def test_a_user_who_may_see_only_their_own_folder_can_read_it(started, relay):
     relay.fault = None
     with pytest.raises(tide.InputError, match="NoSuchBucket"):
         tide.read("s3://no-such-bucket/landing")
+
+
+def test_days_are_packed_and_a_vertex_is_erased(site):
+    events, options = stream(NAME, 10), {"every": "1h", "lateness": "1h"}
+    for number, (_, part) in enumerate(events.groupby(events["time"].dt.floor("3h"))):
+        site.put(f"landing/{number}.csv", part)
+        site.run(**options)
+    site.assert_equals_one_run(events, **options)
+    assert [name for name in site.names() if "pagerank/date=2026-01-01" in name] == [
+        "out/pagerank/date=2026-01-01/day.parquet"
+    ]
+    assert tide.forget(NAME, state=f"{site.url}/state").files
+    assert tide.migrate(f"{site.url}/state", f"{site.url}/new", tide.Snapshot()).events_from is None
+    assert {name.partition("/")[0] for name in traces(site.fetched(), NAME)} == {"landing"}

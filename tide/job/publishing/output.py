@@ -149,7 +149,8 @@ class Output:
             try:
                 self.files.replace(f"{folder}/{staged}", f"{self.root}/{target}")
             except FileNotFoundError:
-                if not (self.files.find(f"{self.root}/{target}") or (day and day.is_packed())):
+                moved = self.files.find(f"{self.root}/{target}") or (day and day.is_packed())
+                if not moved and self.files.find(f"{folder}/plan.json"):  # or another run has finished the plan
                     raise damaged(f"{folder}/{staged}", "it was staged, but never published") from None
 
 
