@@ -2,6 +2,7 @@
 
 import doctest
 import re
+import runpy
 import shlex
 from importlib import import_module
 from pathlib import Path
@@ -59,3 +60,8 @@ def test_links_lead_somewhere(page):
 
 def test_every_public_name_is_there_and_documented():
     assert [name for name in tide.__all__ if not getattr(tide, name).__doc__] == []
+
+
+def test_the_reference_is_as_the_docstrings_have_it():
+    built = runpy.run_path(str(ROOT / "docs/reference.py"))["page"]()
+    assert (ROOT / "docs/reference.md").read_text() == built, "run python docs/reference.py"

@@ -26,7 +26,7 @@ from tide.programs.spectrum import POWER_STEPS, Spectrum, spectrum_from
 
 Vector = TypeVar("Vector")
 Lanewise = TypeVar("Lanewise", covariant=True)
-_TERMS = 3  # the longest walks that the guess counts
+_TERMS = 2  # the longest walks that the guess counts
 
 
 class Product(NamedTuple, Generic[Vector]):
