@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 import tide
-from benchmarks.harness import Row, Timing
+from benchmarks.harness import Row, Timing, timed
 from benchmarks.streams import heavy_tailed
 
 START = pd.Timestamp("2025-01-01", tz="UTC")
@@ -51,8 +51,8 @@ def file_counts(out: Path) -> dict[str, int]:
 
 def _row(hours: int, ends: list[int]) -> Row:
     with TemporaryDirectory() as folder:
-        seconds, counts = simulate(Path(folder), ends), file_counts(Path(folder, "out"))
-    last, hundredth = Timing(median(seconds[-20:])), median(seconds[90:110])
+        whole, counts = timed(lambda: simulate(Path(folder), ends)), file_counts(Path(folder, "out"))
+    last, hundredth = Timing(median(whole.result[-20:]), whole.megabytes), median(whole.result[90:110])
     name, note = f"{hours:,} hours in {len(ends):,} runs", f"CPU time; at most {max(counts.values())} files in a table"
     return Row("last runs of a long job", "Python", name, last, "its runs 91 to 110", hundredth, note=note)
 

@@ -16,6 +16,7 @@ import tide
 from tests.commands import tide_command
 from tests.store.feeds import SUBMIT, arrivals, assert_same_scores, dated, measure, table
 from tests.store.hdfs import running_hdfs
+from tests.store.test_forgetting import NAME, stream, traces
 from tests.streams import edge_rows
 from tide.files.locating import locate
 from tide.state.inspection import describe_state
@@ -143,6 +144,19 @@ def test_what_a_death_at_each_step_leaves_is_made_good(site, monkeypatch):
         if THOROUGH or number in (commit - 1, commit, commit + 2, len(steps) - 2):
             site.assert_whole(step)
             site.assert_recovers(site.copy(step, f"left-{number}"))
+
+
+def test_days_are_packed_and_a_vertex_is_erased(site):
+    root, events = f"{site.url}/erased", stream(NAME, 8)
+    job = dataclasses.replace(job_at(root), models=[tide.Window("2h"), tide.Snapshot()], analyze="degree")
+    job.run(events, spark=site.spark)
+    before = table(site.fetched(f"{root}/out"))
+    tide.forget(NAME, state=job.state, spark=site.spark)
+    here = site.fetched(root)
+    assert traces(here, NAME) == [] and (here / "out/degree/date=2026-01-01/day.parquet").exists()
+    ranks = before[before["vertex"] != NAME].groupby(["time", "model"])["rank"].rank().tolist()
+    assert table(here / "out")["rank"].tolist() == ranks
+    assert site.spark.read.parquet(f"{root}/out/degree").count() == len(ranks)
 
 
 def test_a_job_that_is_killed_at_a_random_moment(site):

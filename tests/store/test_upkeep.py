@@ -162,7 +162,7 @@ def test_latest_has_the_last_complete_time_and_runs_has_every_run(tmp_path):
 def test_other_peoples_files_of_the_new_names_are_refused(tmp_path, name):
     deliver(tmp_path / "out", name, EVENTS[:1])
     before = contents(tmp_path)
-    with pytest.raises(tide.InputError, match="Tide (wrote|did not write)"):
+    with pytest.raises(tide.InputError, match=r"Tide (wrote|did not write)"):
         job_in(tmp_path).run(EVENTS)
     assert contents(tmp_path) == before
 

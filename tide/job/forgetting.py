@@ -56,7 +56,7 @@ def forget(
     """
     given = list(vertices) if isinstance(vertices, Iterable) and not isinstance(vertices, str) else [vertices]
     if not given or not all(isinstance(one, str | Integral) and one != "" for one in given):
-        raise InputError("Give --vertex, with the id to erase as the tables have it: a text or a whole number.")
+        raise InputError("Give the id to erase as the tables have it: a text or a whole number.")
     ids, spark = id_texts(given).to_pylist(), session_for([state, out], spark)
     if state is not None:
         return _from_state(ids, state, out, spark)
