@@ -104,10 +104,14 @@ class PartialMoments:
         self.sets, self.sums = self.sets + other.sets, self.sums + other.sums
 
     def estimates(self, unit: float, bounds: tuple[float, float]) -> Estimates:
-        """NaN for a row that has no value in any lane."""
+        """NaN for a row that has no value in any lane.
+
+        The lanes that have one may be just a few, with no spread to go by. So the interval allows for an unseen lane
+        that differs by two units.
+        """
         mean, variance, free, count = np.empty((4, self.sums.shape[1]))
         ratio_estimates(self.sums, self.sets, mean, variance, free, count)
-        return _intervals(mean, variance, free, self.sets, unit / count, bounds)
+        return _intervals(mean, variance, free, self.sets, 2 * unit / count, bounds)
 
 
 def _floats(values: np.ndarray) -> np.ndarray:
