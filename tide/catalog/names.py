@@ -98,7 +98,7 @@ def _find(wanted: Any) -> Algorithm:
     elif not isinstance(wanted, str):
         wanted = _own(wanted, repr(wanted))
     if isinstance(wanted, Algorithm):
-        if held := {"summary": "measures", "changes": "surges and lulls"}.get(wanted.name):
+        if held := {"summary": "measures", "changes": "surges and lulls", "runs": "runs"}.get(wanted.name):
             raise InputError(f"An algorithm cannot be named {wanted.name}, which is the table of {held}.")
         return wanted
     if (name := wanted.strip()) not in BUILT_IN:

@@ -46,6 +46,9 @@ class EmptyState(RunState):
         return self._events.traits
 
     def advance(self, intake: Intake, report: Report) -> Advanced:
+        if report.erased:
+            table = self._events.table
+            self._events = replace(self._events, table=replace(table, parts=table.parts.map(report.erased.from_events)))
         views = [replace(self._view(sampling.model), attributes=report.attributes) for sampling in self.samplings]
         return Advanced(report.fitted(views), intake.health, {})
 
