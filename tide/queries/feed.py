@@ -46,7 +46,7 @@ def feed(graph: View, vertex: Any, k: int = 10, *, follows: Any = None, kinds: A
     (['y'], ['x'])
     """
     dispatch.require_graph(graph, "feed")
-    if graph.engine.spark or dispatch.several(vertex) or dispatch.several(cursor):
+    if graph.engine.spark or graph.sampling.unsampled or dispatch.several(vertex) or dispatch.several(cursor):
         return find_feeds(graph, vertex, k, follows, kinds, cursor).frame()
     require_count(k, "--top", most=np.inf)
     index, ids = Index.of(graph.aggregate), dispatch.texts(vertex)
@@ -56,6 +56,16 @@ def feed(graph: View, vertex: Any, k: int = 10, *, follows: Any = None, kinds: A
         dispatch.askable(graph, [ids], named)
     found = _Feeds.of(index, follows, kinds).read(index, code, int(k) + 1, _place(cursor))
     return Page(index, found[0, :k], found[1, :k], more=found.shape[1] > k)
+
+
+def prepare_feeds(graph: View, *, follows: Kinds = None, kinds: Kinds = None) -> None:
+    """Build all that the first read of a feed in this process would, so that no reader waits for it."""
+    find_feeds(graph, [], 1, follows, kinds, None)
+    index = Index.of(graph.aggregate)
+    for vertex in index.id_list(index.ends[:1, 0]):
+        list(feed(graph, vertex, follows=follows, kinds=kinds))
+    if not index.traits.directed:
+        _ = index.order
 
 
 def find_feeds(graph: View, vertex: Any, k: int, follows: Any, kinds: Any, cursor: Any) -> dispatch.Answer:
@@ -93,6 +103,11 @@ class Page:
     def cursor(self) -> str | None:
         """Where the next page starts, also once the graph has advanced. None if this page is the last."""
         return _cursors(self.index, self.events[-1:])[0] if self.more else None
+
+    @property
+    def cursors(self) -> list[str]:
+        """For each event, the cursor of the page that starts after it."""
+        return _cursors(self.index, self.events)
 
     def __len__(self) -> int:
         return len(self.events)
