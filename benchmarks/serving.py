@@ -22,7 +22,7 @@ import pyarrow as pa
 import tide
 from benchmarks.harness import Row, Timing, apart
 from benchmarks.streams import heavy_tailed
-from tests.serve.sites import served, until
+from tests.serve.process import served, until
 
 RATE, CONNECTIONS, PAGE, LIMIT = 1000, 64, 15, 0.010
 HOURS, PER_RUN = 19, 50_000

@@ -9,7 +9,8 @@ import pytest
 
 import tide
 from tests.commands import tide_command
-from tests.serve.sites import ODD, Site, get, hours, until
+from tests.serve.process import until
+from tests.serve.sites import ODD, Site, get, hours
 from tide.job.publishing.output import Output
 from tide.queries.index import Index
 from tide.serve import commit

@@ -1,5 +1,7 @@
 """`tide serve` in a process of its own, on 127.0.0.1."""
 
+import socket
+
 import httpx
 import pytest
 import schemathesis
@@ -8,7 +10,8 @@ from hypothesis import strategies as st
 from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi import checks
 
-from tests.serve.sites import ODD, served
+from tests.serve.process import served
+from tests.serve.sites import ODD
 
 pytestmark = pytest.mark.services
 TOKEN = "made-up-token-0123456789"
@@ -79,3 +82,9 @@ def test_the_host_and_the_token_are_checked_and_nothing_is_logged(http, log):
     assert http.post("/top", headers=SIGNED).status_code == 405
     assert http.get("/feed?vertex=user1", headers=SIGNED).status_code == 200
     assert [word for word in (TOKEN, "user1", "Traceback") if word in log.read_text()] == []
+
+
+def test_a_request_that_never_ends_is_cut_off(http):
+    with socket.create_connection(("127.0.0.1", http.base_url.port), timeout=60) as connection:
+        connection.sendall(b"GET / HTTP/1.1\r\nHost: ".ljust(65_537, b"x"))
+        assert connection.recv(1000).startswith(b"HTTP/1.1 400")

@@ -26,7 +26,7 @@ def serve(
     ] = None,
 ) -> None:
     """Answer HTTP requests about a state and its output, and follow its commits."""
-    if not (find_spec("fastapi") and find_spec("uvicorn")):
+    if not all(map(find_spec, ("fastapi", "uvicorn", "httptools"))):
         raise InputError("The server needs an extra: pip install 'tide-graph[serve]'.")
     from tide.serve.access import LOOPBACK, Access, read_token
     from tide.serve.server import run_server

@@ -74,7 +74,7 @@ def newest_commit(ledger: Ledger, out: str | None, before: Commit | None) -> Com
         folder = _published(ledger, out, manifest)
         if before and (before.manifest, before.folder) == (manifest, folder):
             return before
-        tables = folder and Tables(folder, manifest)
+        tables = Tables(folder, manifest) if folder else None
         kept = before.graphs if before and _graph_of(before.manifest) == _graph_of(manifest) else None
         graphs = _opened(ledger, manifest) if kept is None else kept
     if ledger.latest() != manifest:

@@ -9,6 +9,7 @@ DEFAULT_BATCHES = 100
 KIND_FILTERS = 8  # for each model and commit, since each has its own lists of edges
 TEXT_LENGTH = 1024  # characters of an id or any other value
 QUERY_BYTES = 16_384
+REQUEST_BYTES = 65_536  # with all its headers
 WORKERS = 4  # threads for the answers that read files or walk the graph
 WAITING = 64  # such requests at one time
 

@@ -99,7 +99,8 @@ async def get_explain(request: Request, query: Annotated[parameters.ExplainQuery
     commit = _current(request)
     model, analyzed = commit.model(query.model), commit.analyzed
     served = commit.graph(model)
-    name = query.algorithm or next((name for name in analyzed if name in get_args(parameters.Explained)), "degree")
+    explainable = [name for name in analyzed if name in get_args(parameters.Explained)]
+    name: str = query.algorithm or [*explainable, "degree"][0]
     found = await _slowly(request, lambda: _arrow(served.explain(name, analyzed.get(name, {}), query.vertex, query.by)))
     return _rows(commit, found, query, commit.manifest.time, model=model, algorithm=name)
 
