@@ -52,6 +52,8 @@ class Algorithm(ABC):
     warm: ClassVar[bool] = False  # whether its outcomes have a warm state, which plans leave room for
     reads_log: ClassVar[bool] = False  # whether it needs events that no sample holds
     takes_strengths: ClassVar[bool] = False  # whether a weight of 2 means twice one of 1, so that it can run unsampled
+    forms_groups: ClassVar[bool] = False  # whether it puts vertices into groups, so that its first rows are no leaders
+    from_sources: ClassVar[bool] = False  # whether it ranks by nearness to chosen vertices
 
     def bind(self, view: View) -> Algorithm:
         """Check the options against the graph, and return the algorithm with its defaults filled in."""
@@ -92,8 +94,8 @@ class ConsensusAlgorithm(Algorithm):
     """An algorithm whose samples cannot be averaged, and so give `Outcome.evidence` in place of values."""
 
     @abstractmethod
-    def conclude(self, evidence: Sequence[Any]) -> tuple[Estimates, dict[str, float]]:
-        """The estimates of one time, and exact measures, from the evidence of each set."""
+    def conclude(self, evidence: Sequence[Any]) -> tuple[Estimates, dict[str, Estimates]]:
+        """The estimates of one time, and further measures, from the evidence of each set."""
 
 
 class TimeEstimates(NamedTuple):
@@ -102,6 +104,7 @@ class TimeEstimates(NamedTuple):
     estimates: Estimates
     measures: Sequence[Measure] = ()
     listed: np.ndarray | None = None
+    precedence: np.ndarray | None = None  # integers that order vertices of equal score, ahead of their ids
 
 
 class FrameAlgorithm(Algorithm):

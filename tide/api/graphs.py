@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
@@ -15,6 +15,10 @@ from tide.graph.masked_frames import aggregate_graphframe
 from tide.graph.stream import EventStream
 from tide.graph.timeline import paced, surveyed
 from tide.graph.views import View, end_time, joint_traits
+from tide.graph.whole import expected_edges, expected_lane, multigraph, vertex_ids
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -47,6 +51,31 @@ class Graph(View):
         tables, _ = self.edge_tables()
         return self.engine.to_rdd(tables.flat_map(lambda table: table.to_batches()))
 
+    @property
+    def vertices(self) -> list[Any]:
+        """The ids of the aggregate graph in order, which is that of the rows and columns of `to_scipy`."""
+        return vertex_ids(self).to_pylist()
+
+    def to_scipy(self) -> csr_array:
+        """The expected adjacency matrix: item (i, j) is the sum of the `to_networkx` weights from i to j."""
+        return expected_lane(self).to_scipy()
+
+    def to_networkx(self, *, simple: bool = False) -> Any:
+        """The aggregate graph as a MultiDiGraph or MultiGraph, whose nodes have any attributes.
+
+        An edge has its `time`, any `kind`, and its `chance` of being in a sample. Its `weight` is that chance, times
+        any weight of the event. With `simple`, a DiGraph or Graph in which each `weight` is as in `to_scipy`.
+        """
+        ids = vertex_ids(self)
+        if simple:
+            graph = expected_lane(self).to_networkx(simple)
+        else:
+            graph = multigraph(ids, expected_edges(self), self.traits.directed)
+        for row in self.attributes.joined(pa.table({"vertex": ids})).to_pylist() if self.attributes else ():
+            vertex = row.pop("vertex")
+            graph.nodes[vertex].update({name: value for name, value in row.items() if value is not None})
+        return graph
+
     def to_graphframe(self) -> Any:
         """The aggregate graph as a GraphFrame, whose edges have their masks."""
         return aggregate_graphframe(self)
@@ -76,6 +105,12 @@ class Graph(View):
         census = paced(logs, census, clock, pace, time if asked is None else asked, self.census.newest)
         later, reached = end_time(sampling, census, asked, time)
         return Graph(logs, census, later, (reached,), traits, attributes, self.warm_starts, plan=self.plan)
+
+    def plot(self, **options: Any) -> Any:
+        """An Altair picture of the network among the `top=150` vertices, coloured by community or by `color`."""
+        from tide.report.network_plots import plot_graph
+
+        return plot_graph(self, **options)
 
     def _repr_html_(self) -> str:
         from tide.report.display import view_html

@@ -8,6 +8,7 @@ from dataclasses import replace
 from threading import Event
 from typing import Any
 
+from tide.api.events import Events
 from tide.errors import InputError, TideError
 from tide.job.empty_state import EmptyState
 from tide.job.flow import run_flow
@@ -41,6 +42,12 @@ class Job(JobOptions):
         """
         self.check(source, batch_id, reading)
         source = self.source(source, spark, reading)
+        if self.every is None and self.state is None and not self.ranged and source.kind in ("files", "memory"):
+            events = Events(source.read(source.given), source.attributes())
+            source = source if source.kind == "files" else replace(source, given=events)  # a pipe is read once
+            models: Any = self.models if isinstance(self.models, list | tuple) else [self.models]
+            job = replace(self, every=events.batch_length(models or [None]) or events.clock(None))
+            return run_flow(EmptyState(job, job.samplings(source), source))
         samplings = self.samplings(source)
         if self.state is None:
             return run_flow(EmptyState(self, samplings, source))
@@ -80,6 +87,14 @@ class Job(JobOptions):
         if age > seconds_in(self.fail_if_stale, "--fail-if-stale"):
             raise TideError(
                 f"The feed is stale: its newest event, at {clock.show(manifest.newest)}, is "
-                f"{Length.parse('1s', '').times(age)} old, and --fail-if-stale is {self.fail_if_stale}."
+                f"{Length.parse('1s', '').times(age)} old, and --fail-if-stale is {self.fail_if_stale}. "
+                f"{self._what_was_done(result)}"
             )
         return result
+
+    def _what_was_done(self, result: Result) -> str:
+        record = result.record
+        if not record["times_published"]:
+            return "The run itself succeeded, and had nothing new to publish."
+        span = " to ".join(dict.fromkeys([record["first_time"], record["last_time"]]))
+        return f"The run itself succeeded, and published {span} in {self.out}."
