@@ -17,6 +17,8 @@ WAITING = 64  # such requests at one time
 class Refusal(TideError):
     """A request gets no answer, but this HTTP status and the cause."""
 
+    on_command_line = True  # a flag in its message is one of the job's or the server's
+
     def __init__(self, status: int, cause: str) -> None:
         super().__init__(cause)
         self.status = status

@@ -51,7 +51,7 @@ class _BoundedProtocol(HttpToolsProtocol):
 
     _received = 0  # bytes of a request that is not yet whole
 
-    def data_received(self, data: bytes) -> None:
+    def data_received(self, data: bytes | memoryview) -> None:
         self._received += len(data)
         super().data_received(data)
         if self._received > REQUEST_BYTES and not self.transport.is_closing():

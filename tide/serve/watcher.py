@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from threading import Event, Thread
 
+from tide.engines.threads import allowed, cores
 from tide.errors import InputError, StateBusyError, TideError
 from tide.files.base import Entry
 from tide.files.locating import locate
@@ -79,6 +80,7 @@ class Watcher:
         stop = Event()
 
         def watch() -> None:
+            allowed.set(max(1, cores() - 1))  # which leaves a core for the requests
             while not stop.wait(_AFTER_FAILURE if self.problem else POLL):
                 self.refresh()
 
