@@ -1,11 +1,13 @@
 """Feeds and top lists over HTTP at 1,000 requests a second, first alone and then while runs commit.
 
 The server, the load and the runs are three processes on this machine. Requests are sent on a fixed schedule, and each
-is timed from when it was due, so a stall counts against every request that it holds up.
+is timed from when it was due, so a stall counts against every request that it holds up. The runs are under
+`nice`, as the manual advises for a job that shares the server's cores.
 """
 
 import asyncio
 import json
+import os
 import re
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -43,7 +45,7 @@ def rows(large):
             (server,) = (child for child in psutil.Process().children() if "serve" in child.cmdline())
             yield _row("serve", name, server, url, readers, 10, starting)
             done = runner.submit(_later_runs, folder, vertices, runs, seconds / (runs + 0.5))
-            yield _row("serve, while runs commit", name, server, url, readers, seconds)
+            yield _row("serve, while runs commit", name, server, url, readers, seconds, "; runs under nice")
             done.result()
             until(lambda: http.get("/").json()["commit"] == runs + 1)
             _check(http, readers[0], *expected)
@@ -79,6 +81,7 @@ def _compile(folder):
 
 
 def _later_runs(folder, vertices, runs, seconds_apart):
+    os.nice(19)
     began = time.monotonic()
     for run in range(runs):
         time.sleep(max(0, began + run * seconds_apart - time.monotonic()))
