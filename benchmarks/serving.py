@@ -32,7 +32,7 @@ START, HOUR = 1_767_225_600_000_000, 3_600_000_000
 
 
 def rows(large):
-    vertices, count, seconds, runs = (2_000_000, 38_000_000, 45, 3) if large else (50_000, 950_000, 12, 3)
+    vertices, count, seconds, runs = (2_000_000, 38_000_000, 70, 2) if large else (50_000, 950_000, 12, 2)
     name = f"{vertices:,} vertices, {count:,} events"
     with TemporaryDirectory() as temporary, ProcessPoolExecutor(1, get_context("spawn")) as runner:
         folder = Path(temporary)
@@ -44,8 +44,8 @@ def rows(large):
             starting = f"; it started in {time.perf_counter() - began:.1f} s"
             (server,) = (child for child in psutil.Process().children() if "serve" in child.cmdline())
             yield _row("serve", name, server, url, readers, 10, starting)
-            done = runner.submit(_later_runs, folder, vertices, runs, seconds / (runs + 0.5))
-            yield _row("serve, while runs commit", name, server, url, readers, seconds, "; runs under nice")
+            done = runner.submit(_later_runs, folder, vertices, runs, seconds / (runs + 2))
+            yield _row("serve, while runs commit", name, server, url, readers, seconds, "; runs under nice", runs + 1)
             done.result()
             until(lambda: http.get("/").json()["commit"] == runs + 1)
             _check(http, readers[0], *expected)
@@ -94,13 +94,13 @@ def _check(http, reader, feed, degrees):
     assert [row["mean"] for row in http.get("/top").json()["rows"]] == degrees
 
 
-def _row(feature, name, server, url, readers, seconds, more=""):
-    """Half of the requests are for feeds, and half for the top 10."""
+def _row(feature, name, server, url, readers, seconds, more, last_commit=None):
+    """Half of the requests are for feeds, and half for the top 10. They end early once the `last_commit` answers."""
     drawn = np.random.default_rng(seconds).choice(readers, RATE * seconds // 2)
     targets = [target for reader in drawn for target in (f"/feed?vertex={reader}&limit={PAGE}", "/top")]
     cpu = sum(server.cpu_times()[:2])
-    waits, commits, peak = asyncio.run(_load(int(url.rpartition(":")[2]), targets, server))
-    cpu = (sum(server.cpu_times()[:2]) - cpu) / len(targets)
+    waits, commits, peak = asyncio.run(_load(int(url.rpartition(":")[2]), targets, server, last_commit))
+    cpu = (sum(server.cpu_times()[:2]) - cpu) / len(waits)
     median, tail, worst = np.percentile(waits, [50, 99, 100])
     note = (
         f"99th percentile of {len(waits):,} requests, with no error, from {len(commits)} commit(s); median "
@@ -109,10 +109,10 @@ def _row(feature, name, server, url, readers, seconds, more=""):
     return Row(feature, "HTTP", name, Timing(tail, peak / 1e6), "the limit", LIMIT, 1, note + more)
 
 
-async def _load(port, targets, server):
+async def _load(port, targets, server, last_commit):
     """Each request's wait, the commits that answered, and the server's peak memory. A client library would take as
     much CPU as the server does, so this speaks HTTP itself."""
-    due, waits, commits, peak = asyncio.Queue(), [], set(), 0
+    due, waits, commits, peak = asyncio.Queue(), [], {}, 0
     connect = partial(asyncio.open_connection, "127.0.0.1", port)
 
     async def send(reader, writer):
@@ -122,12 +122,14 @@ async def _load(port, targets, server):
             body = await reader.readexactly(int(re.search(rb"content-length: (\d+)", head)[1]))
             waits.append(time.perf_counter() - request[1])
             assert head.startswith(b"HTTP/1.1 200"), json.loads(body)
-            commits.add(re.search(rb"tide-commit: (\d+)", head)[1])
+            commits.setdefault(int(re.search(rb"tide-commit: (\d+)", head)[1]), request[1])
         writer.close()
 
     senders = [asyncio.create_task(send(*await connect())) for _ in range(CONNECTIONS)]
     began = time.perf_counter()
     for number, target in enumerate(targets):
+        if began + number / RATE > commits.get(last_commit, np.inf) + 1:  # the old graph has been freed by then
+            break
         await asyncio.sleep(began + number / RATE - time.perf_counter())
         due.put_nowait((target, began + number / RATE))
         if number % 200 == 0:
