@@ -26,7 +26,7 @@ def test_the_tables_are_those_of_the_python_functions(source, tmp_path):
     out = tmp_path / "out"
     assert tide_command("run", source, "--every", "1h", "--decay", 0.8, "--window", "2h", "--out", out).status == 0
     tables = {"degree", "katz", "changes", "summary"}
-    assert {path.name for path in out.glob("[a-z]*")} == {*tables, "run.json", "report.html"}
+    assert {path.name for path in out.glob("[a-z]*")} == {*tables, "runs", "run.json", "latest.json", "report.html"}
     assert {path.name for path in (out / "katz").iterdir()} == {"date=2026-01-01", "date=2026-01-02"}
     assert not any(":" in name for name in contents(out))
     schema = pq.read_schema(next(out.glob("katz/*/*")))
@@ -121,7 +121,8 @@ def test_the_top_is_printed_for_people_and_as_json(source, tmp_path):
     command = ("run", source, "--every", "1h", "--top", 3, "--analyze", "degree")
     expected = tide.degree(tide.read(EVENTS).graph(every="1h")).top(3)
     done = tide_command(*command)
-    assert "half-life" in done.err and "incomplete" in done.out and "simulation error" in done.out
+    assert "half-life" in done.err and "incomplete" in done.out and "simulation error" not in done.out
+    assert "simulation error" in tide_command(*command[:-1], "pagerank").out
     assert re.findall(r"^ +\d +(\d+) ", done.out, re.MULTILINE) == expected["vertex"].astype(str).tolist()
     rows = json.loads(tide_command(*command, "--json").out)
     assert [row["mean"] for row in rows] == expected["mean"].tolist()
@@ -146,7 +147,7 @@ def test_keep_and_the_default_with_weights(tmp_path):
 def test_an_empty_stretch_costs_no_files(tmp_path):
     events = pd.concat([EVENTS, EVENTS[:1].assign(time=pd.Timestamp(0, tz="UTC"))])
     tide.Job(every="1h", models=tide.Window("1h"), analyze="degree", out=tmp_path).run(events)
-    assert len(contents(tmp_path / "degree")) == 2 + 6
+    assert table(tmp_path, "summary")["time"].nunique() == 2 + 6 and len(contents(tmp_path / "degree")) == 1 + 1 + 3
 
 
 @pytest.mark.parametrize("config", sorted((ROOT / "conf").glob("*.toml")), ids=lambda p: p.name)

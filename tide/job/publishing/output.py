@@ -64,22 +64,10 @@ class Output:
             return
         self.finish_days()
         for table in plan["displaced"]:
-            with suppress(FileExistsError, FileNotFoundError):
-                self.files.claim(f"{self.root}/{table}", f"{folder}/displaced-{table}")
-        removed: dict[str, list[str]] = {}  # by folder
-        for file in plan.get("removed", ()):  # which a plan of the first format does not have
-            self.files.remove(f"{self.root}/{file}")
-            removed.setdefault(_folder_of(file), []).append(file)
-        moves = [(inner, list(some)) for inner, some in groupby(plan["moves"], lambda move: _folder_of(move[1]))]
-        filled, finished = {inner for inner, _ in moves}, set(plan.get("finished", ()))
-        for inner, some in [*((inner, []) for inner in removed if inner not in filled), *moves]:
-            if is_day_name(inner.partition("/")[2]):
-                self._update_day(folder, inner, [file for file, _ in some], removed.get(inner, []), inner in finished)
-            else:
-                self._move(folder, some)
-        for day in sorted(finished - filled):
-            if not (one := Day(self.files, self.root, day)).is_packed():
-                one.pack(f"{folder}/plan.json", [], [])
+            self.files.remove_once(f"{self.root}/{table}", f"{folder}/displaced-{table}", f"{folder}/plan.json")
+        *moves, last = plan["moves"]
+        self._change_files(folder, moves, plan.get("removed", ()), set(plan.get("finished", ())))  # not in format 1
+        self._move(folder, [last])
         self.discard(name)
 
     def finish_days(self) -> None:
@@ -101,7 +89,9 @@ class Output:
         """Remove a staging folder. It is moved aside first, so that no run follows a plan whose files are going."""
         folder = self.staging(name.removesuffix(".gone"))
         with suppress(FileExistsError, FileNotFoundError):
-            self.files.claim(folder, f"{folder}.gone")
+            if self.files.moves_in_one_step:
+                self.files.claim(folder, f"{folder}.gone")
+        self.files.remove_files([f"{folder}/plan.json"])  # first, where the folder cannot be moved
         self.files.remove(f"{folder}.gone")
         self.files.remove(folder)
         self.files.prune(f"{self.root}/_staging")
@@ -113,8 +103,7 @@ class Output:
 
     def is_erasing(self) -> bool:
         """Whether a sealed plan has yet to erase vertices from the folder."""
-        plans = (self.files.read_json(f"{self.staging(name)}/plan.json") for name in self.plans_of_states())
-        return any(plan and plan["moves"][:1] == [[ERASED, ERASED]] for plan in plans)
+        return any(self.files.find(f"{self.staging(name)}/{ERASED}") for name in self.plans_of_states())
 
     def sweep(self, state: str | None = None, number: int = 0) -> None:
         """Discard what was staged by the runs of a state up to a number, or long ago by runs without a state."""
@@ -123,6 +112,23 @@ class Output:
             abandoned = entry.name.startswith("once-") and entry.modified < time.time() - ABANDONED_AFTER
             if abandoned or (found and found[1] == state and int(found[2]) <= number):
                 self.discard(entry.name)
+
+    def _change_files(self, folder: str, moves: list[list[str]], removed: Sequence[str], finished: set[str]) -> None:
+        """Remove files, move in those that are staged in `folder`, and pack the `finished` days."""
+        gone: dict[str, list[str]] = {}  # by folder
+        for file in removed:
+            self.files.remove(f"{self.root}/{file}")
+            gone.setdefault(_folder_of(file), []).append(file)
+        groups = [(inner, list(some)) for inner, some in groupby(moves, lambda move: _folder_of(move[1]))]
+        filled = {inner for inner, _ in groups}
+        for inner, some in [*((inner, []) for inner in gone if inner not in filled), *groups]:
+            if is_day_name(inner.partition("/")[2]):
+                self._update_day(folder, inner, [file for file, _ in some], gone.get(inner, []), inner in finished)
+            else:
+                self._move(folder, some)
+        for name in sorted(finished - filled):
+            if not (day := Day(self.files, self.root, name)).is_packed():
+                day.pack(f"{folder}/plan.json", [], [])
 
     def _update_day(self, folder: str, name: str, staged: list[str], removed: list[str], finished: bool) -> None:
         """Move in the staged files of one day, or join them to the day's file if it has one or is to have one."""
@@ -143,7 +149,8 @@ class Output:
             try:
                 self.files.replace(f"{folder}/{staged}", f"{self.root}/{target}")
             except FileNotFoundError:
-                if not (self.files.find(f"{self.root}/{target}") or (day and day.is_packed())):
+                moved = self.files.find(f"{self.root}/{target}") or (day and day.is_packed())
+                if not moved and self.files.find(f"{folder}/plan.json"):  # or another run has finished the plan
                     raise damaged(f"{folder}/{staged}", "it was staged, but never published") from None
 
 
