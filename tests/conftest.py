@@ -19,7 +19,7 @@ def pytest_addoption(parser):
 
 
 def pytest_collection_modifyitems(config, items):
-    items.sort(key=lambda item: item.path.name != "test_cluster.py")  # the longest file, which must not be left for last
+    items.sort(key=lambda item: item.path.name != "test_cluster.py")  # the longest file goes first
     for item in items:
         if item.get_closest_marker("services") and not config.getoption("--services"):
             item.add_marker(pytest.mark.skip(reason="needs --services"))

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from tide.checks import first_few
 from tide.engines import Parts
-from tide.errors import InputError
+from tide.errors import InputError, UnknownVertexError
 from tide.graph.aggregate import Aggregate
 from tide.graph.attributes import Attributes
 from tide.graph.vertices import NOBODY, id_texts
@@ -73,7 +73,7 @@ def askable(graph: View, vertices: list[list[str]], kinds: Kinds, *more: list[An
         message = f"Unknown {_vertices([text for text in ids if text in unknown])}: no event has such an id"
         message += ", but for any that are so old that they have been dropped." if forgotten else "."
         if not rows:
-            raise InputError(message)
+            raise UnknownVertexError(message)
         notice(f"{message} The other questions are answered.")
     if absent := [ids[i] for i in np.flatnonzero(known & ~present)]:
         gone = "have faded" if isinstance(graph.model, Decay) else "have left the window"

@@ -75,7 +75,9 @@ class Digest:
         front, found = self.front, {change.vertex for change in self.changes}
         parts: list[Front | Moment] = [front, *self.moments]
         for part in parts:
-            found.update(*part.rankings.values(), *(backing.largest for backing in part.backings.values()))
+            found.update(
+                *part.rankings.values(), part.backings, *(backing.largest for backing in part.backings.values())
+            )
         rows = (row for tables in front.tables.values() for rows in tables.values() for row in rows)
         return found.union(front.drawn, (row.vertex for row in rows))
 
