@@ -3,6 +3,7 @@
 import sys
 import traceback
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -163,7 +164,7 @@ def test_a_program_from_a_notebook_cell_runs_on_spark_and_raises_its_own_error(s
         cell,
     )
     graph = tide.read(random_events(), spark=spark).graph(every=1, samples=32)
-    assert cell["Capped"]()(graph).to_pandas()["mean"].equals(tide.degree(graph).to_pandas()["mean"])
+    assert np.array_equal(cell["Capped"]()(graph).samples(), tide.degree(graph).samples())
     with pytest.raises(OverflowError, match="too busy") as caught:
         cell["Capped"](limit=3)(graph)
     assert "line 6, in update" in "".join(traceback.format_exception(caught.value))

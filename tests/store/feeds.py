@@ -1,6 +1,7 @@
 """Streams that arrive in parts, and what to compare after them."""
 
 import json
+import os
 import sys
 from pathlib import Path
 
@@ -10,6 +11,7 @@ import pandas as pd
 from tests.streams import random_events
 
 ROOT = Path(__file__).parents[2]
+THOROUGH = bool(os.environ.get("TIDE_THOROUGH"))
 SUBMIT = ["env", f"PYTHONPATH={ROOT}", Path(sys.executable).with_name("spark-submit"), "--master", "local[2]"]
 SUBMIT += ["--driver-java-options", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC", "-c", "spark.ui.enabled=false"]
 SUBMIT += ["-c", "spark.driver.host=127.0.0.1", "-c", "spark.hadoop.dfs.replication=1", ROOT / "jobs/report.py"]

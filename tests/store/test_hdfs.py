@@ -14,7 +14,7 @@ import pytest
 
 import tide
 from tests.commands import tide_command
-from tests.store.feeds import SUBMIT, arrivals, assert_same_scores, dated, measure, table
+from tests.store.feeds import SUBMIT, THOROUGH, arrivals, assert_same_scores, dated, measure, table
 from tests.store.hdfs import running_hdfs
 from tests.store.test_forgetting import NAME, stream, traces
 from tests.streams import edge_rows
@@ -24,7 +24,6 @@ from tide.state.ledger import Ledger
 from tide.state.opening import open_graph
 
 pytestmark = pytest.mark.services
-THOROUGH = bool(os.environ.get("TIDE_THOROUGH"))
 EVENTS, PARTS = arrivals(3, delay=1, text=True)
 EVENTS = dated(EVENTS)
 
@@ -109,7 +108,7 @@ def test_a_file_system_that_cannot_rename_is_refused_before_anything_is_read(spa
     session.conf.set("fs.plain.impl", "org.apache.hadoop.fs.viewfs.ViewFileSystemOverloadScheme")
     session.conf.set(f"fs.viewfs.mounttable.{option}.linkFallback", tmp_path.as_uri())
     (tmp_path / "events.csv").write_text("src,dst,time\na,b,never\n")
-    with pytest.raises(tide.InputError, match=rf"--{option} needs .*fs\.AbstractFileSystem\.plain\.impl"):
+    with pytest.raises(tide.InputError, match=rf"{option}= needs .*fs\.AbstractFileSystem\.plain\.impl"):
         tide.Job(every="1h", **{option: f"plain://{option}/tide"}).run(tmp_path / "events.csv", spark=session)
     assert not (tmp_path / "tide").exists()
 
@@ -215,7 +214,7 @@ def test_a_connector_whose_rename_is_not_atomic_is_refused_for_a_state(spark, tm
     session.conf.set("fs.s3a.impl", "org.apache.hadoop.fs.viewfs.ViewFileSystemOverloadScheme")
     session.conf.set("fs.viewfs.mounttable.bucket.linkFallback", tmp_path.as_uri())
     (tmp_path / "events.csv").write_text("src,dst,time\na,b,never\n")
-    with pytest.raises(tide.InputError, match=r"--state .* never replaces.*conditional write"):
+    with pytest.raises(tide.InputError, match=r"state=.* never replaces.*conditional write"):
         tide.Job(every="1h", state="s3a://bucket/tide").run(tmp_path / "events.csv", spark=session)
     assert not (tmp_path / "tide").exists()
 

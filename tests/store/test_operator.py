@@ -2,7 +2,6 @@
 
 import gzip
 import itertools
-import os
 import shutil
 import tempfile
 from dataclasses import replace
@@ -14,7 +13,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule
 
 import tide
-from tests.store.feeds import assert_same_scores, contents, deliver, measure, table
+from tests.store.feeds import THOROUGH, assert_same_scores, contents, deliver, measure, table
 from tests.store.killing import killed_after
 from tests.streams import random_events
 
@@ -155,4 +154,4 @@ class Operator(RuleBasedStateMachine):
 
 
 TestOperator = Operator.TestCase
-TestOperator.settings = settings(max_examples=150 if os.environ.get("TIDE_THOROUGH") else 12, stateful_step_count=15)
+TestOperator.settings = settings(max_examples=150 if THOROUGH else 12, stateful_step_count=15)

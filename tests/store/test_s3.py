@@ -17,7 +17,7 @@ import pytest
 import tide
 from tests.commands import tide_command
 from tests.store import s3
-from tests.store.feeds import arrivals, assert_same_scores, contents, dated, measure, table
+from tests.store.feeds import THOROUGH, arrivals, assert_same_scores, contents, dated, measure, table
 from tests.store.test_commit import meanwhile
 from tests.store.test_forgetting import NAME, stream, traces
 from tests.streams import edge_rows
@@ -118,14 +118,14 @@ def test_twenty_runs_equal_one_and_the_last_makes_no_more_requests_than_the_fift
 
 @pytest.mark.parametrize("options", [{}, {"overwrite": True, "options": {"pagerank.damping": 0.5}, "lateness": 9}])
 def test_a_run_that_is_cut_off_at_any_request_is_made_good_by_the_next(started, relay, options):
-    """From some change on the store hears nothing more, as after SIGKILL."""
+    """From some change on the store hears nothing more, as after SIGKILL. TIDE_THOROUGH=1 tries every change."""
     if options:  # the state must be able to publish every time again
         started = Site(started.client, started.scratch)
         started.put("landing/0.csv", PARTS[0])
         started.run(lateness=9)
         started.put("landing/1.csv", PARTS[1])
     files, seen, events = contents(started.fetched()), set(), pd.concat(PARTS[: 2 if options else 3])
-    for step in itertools.count(8 if options else 0):  # the first requests only stage files
+    for step in itertools.count(8 if options else 0, 1 if THOROUGH else 3):  # the first requests only stage files
         site, changes, cut = started, itertools.count(), []
         site.client.delete_dir(site.key)
         for name, data in files.items():
