@@ -161,7 +161,7 @@ def test_the_count_is_the_tables_own_through_every_change(lake, tmp_path, caplog
 @pytest.mark.parametrize("model", [tide.Window("1h"), tide.Decay(0.001)])
 def test_a_delete_is_applied_when_old_events_have_been_forgotten(lake, tmp_path, model):
     job = dataclasses.replace(job_in(tmp_path, model), lateness=0)
-    lake.append(pa.concat_tables(HOURS))
+    lake.append(pa.concat_tables(hours(48)))  # more than the state keeps for surges and lulls
     job.run(lake.open())
     assert describe_state(job.state)["events_held"] < len(lake.rows())
     lake.delete("n < 3")
