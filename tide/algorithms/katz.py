@@ -16,13 +16,15 @@ from tide.analysis.terms import Explainable, Terms
 from tide.api.scores import Scores, run_one
 from tide.errors import ConvergenceError
 from tide.graph.aggregate import Aggregate
+from tide.graph.bulk import BulkSet
 from tide.graph.views import View
 from tide.kernels.sweep import Vertex
 from tide.partitioned.expected import PartitionedExpectedGraph
 from tide.partitioned.sets import PartitionedFrame
 from tide.programs.guide import Guide, LocalExpectedGraph, find_guide
 from tide.programs.iteration import Iteration
-from tide.programs.program import Program
+from tide.programs.program import Program, state_type
+from tide.programs.receivers import hearing, padded, plus_column, receiving
 from tide.programs.spectrum import Spectrum, lane_spectrum
 from tide.programs.starting import iterate
 
@@ -85,14 +87,17 @@ class Katz(LaneAlgorithm, Explainable):
             scores, measures = self._scores(bulk, self.alpha or _default_alpha(lane_spectrum(bulk)), warm)
             return Outcome(scores, measures, unit=unit, warm=scores)
         guide = self._guide(bulk.aggregate)
-        two_steps = iterate(bulk, _TwoSteps(first_step=self.alpha or 1.0), guide.guess, lane_values=guide.alpha)
-        two_steps.settle(2)
-        guessed = two_steps.state
-        start = two_steps.copy_of_state() if warm is None else bulk.combined(np.add, guessed, warm)
-        del two_steps, warm  # whose memory serves the next iteration
-        scores, measures = self._scores(bulk, guide.alpha, start)
-        beyond = bulk.combined(np.subtract, scores, guessed)
-        return Outcome(scores, measures, unit=unit, adjusted=bulk.combined(np.add, beyond, guide.expected), warm=beyond)
+        if not isinstance(bulk, BulkSet):
+            scores, beyond, measures = self._guided(bulk, guide.alpha, guide.guess, 2, warm)
+            adjusted = bulk.combined(np.add, beyond, guide.expected)
+            return Outcome(scores, measures, unit=unit, adjusted=adjusted, warm=beyond)
+        # In one task the first step is quicker, as the guess is the same in all lanes, and only receivers take more.
+        part, dtype = receiving(bulk), state_type(_TwoSteps(), bulk)
+        sent = ((self.alpha or 1.0) + guide.alpha * guide.guess.ravel()).astype(dtype)
+        warm = None if warm is None else warm[: len(part)]
+        scores, beyond, measures = self._guided(part, guide.alpha, bulk.received(sent, len(part)), 1, warm)
+        adjusted = plus_column(beyond, guide.expected)
+        return Outcome(padded(scores, len(bulk)), measures, unit=unit, adjusted=adjusted, warm=beyond)
 
     def terms(self) -> Terms:
         return Terms("in", self.weight, expected=True, passed=_LastStep(**vars(self)), least_passed=self.alpha or 1.0)
@@ -105,6 +110,20 @@ class Katz(LaneAlgorithm, Explainable):
         return frame.memo(
             ("guide", weighted, alpha), lambda: find_guide(LocalExpectedGraph(frame), frame, weighted, alpha)
         )
+
+    def _guided(
+        self, bulk: Lanes[Values], alpha: float, start: Values, steps: int, warm: Values | None
+    ) -> tuple[Values, Values, Measures]:
+        """The scores, and what they have beyond the first two steps from the guess, of which `steps` are left."""
+        first_step = self.alpha or 1.0
+        two_steps = iterate(hearing(bulk, first_step), _TwoSteps(first_step=first_step), start, lane_values=alpha)
+        for _ in range(steps):
+            two_steps.step()
+        guessed = two_steps.state
+        start = two_steps.copy_of_state() if warm is None else bulk.combined(np.add, guessed, warm)
+        del two_steps, warm  # whose memory serves the next iteration
+        scores, measures = self._scores(bulk, alpha, start)
+        return scores, bulk.combined(np.subtract, scores, guessed), measures
 
     def _scores(self, bulk: Lanes[Values], alpha: np.ndarray | float, start: Values | None) -> tuple[Values, Measures]:
         alphas = np.broadcast_to(alpha, bulk.sizes.shape)
@@ -144,13 +163,14 @@ class Katz(LaneAlgorithm, Explainable):
     ) -> tuple[Iteration[Values], np.ndarray]:
         """The iteration, and the lanes that have no scores: theirs are too large, or slow and at `most_rate`."""
         program = _Walks(first_step=first_step, tol=self.tol, max_steps=self.max_steps)
-        iteration = iterate(bulk, program, warm, lane_values=alphas)
+        fed = hearing(bulk, first_step)
+        iteration = iterate(fed, program, warm, lane_values=alphas)
         if not iteration.settle(_PATIENCE):
             if (slow := _reach_rate(bulk, alphas, most_rate)).any():
                 return iteration, slow
             # So slow a rate would multiply the rounding of float32 into the scores.
             steps, start = iteration.steps, None if iteration.overflowed else iteration.state
-            iteration = iterate(bulk, program, start, np.float64, alphas)
+            iteration = iterate(fed, program, start, np.float64, alphas)
             iteration.steps = steps
             if not iteration.settle(10 * self.max_steps) and not iteration.overflowed:
                 return iteration, np.ones(alphas.shape, bool)

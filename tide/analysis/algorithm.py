@@ -35,7 +35,7 @@ class Outcome(Generic[Values]):
     bounds: Bounds = NON_NEGATIVE  # the values that are possible, which intervals are clipped to
     unit: float = 1.0  # about what one event adds to a value
     adjusted: Values | None = None  # values with the same mean and less noise, which are averaged in their place
-    warm: Values | None = None  # the state that the next batch starts from
+    warm: Values | None = None  # the state that the next batch starts from; it may leave out last rows of zeros
     labels: pa.DictionaryArray | None = None  # under an exact model: an id for each value, row after row
     stderr: np.ndarray | None = None  # of values that are estimates even in an exact graph
     slack: np.ndarray | float = 0.0  # by lane, how much more than those allow a value may be

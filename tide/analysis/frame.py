@@ -105,7 +105,7 @@ def _analyse_set(algorithm: Algorithm, bulk: Any, options: TableOptions, warm: W
     aggregate, key = bulk.aggregate, (algorithm.name, bulk.index)
     outcome = algorithm.run(bulk, warm.pop(key).aligned(aggregate, len(bulk.sizes)) if key in warm else None)
     if outcome.warm is not None:
-        warm[key] = WarmState.of(*key, aggregate.keys, outcome.warm)
+        warm[key] = WarmState.of(*key, aggregate.first_keys(len(outcome.warm)), outcome.warm)
     return FrameResult.of(algorithm, aggregate, bulk.index, bulk.present, outcome, options)
 
 

@@ -108,4 +108,4 @@ def summary_table(measures: list[Measure], clock: Clock, model: str) -> pa.Table
 
 def head(table: pa.Table, rows: int) -> pa.Table:
     """A copy of the first rows. A slice would keep, and pickle, all of the table's buffers."""
-    return table.take(np.arange(min(rows, table.num_rows)))
+    return table[:rows].take(np.arange(min(rows, table.num_rows)))

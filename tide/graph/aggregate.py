@@ -35,8 +35,9 @@ _SHARE = 1 << 20  # edges in one thread's share of the work
 class Aggregate:
     """The lanes of one frame: the samples at one time, or the exact graphs at up to 16 times.
 
-    It is a pure function of its arguments. Vertices are numbered from 0, busiest sources first so that the state
-    that is read most stays in cache. The numbering depends on the graph alone, and not on the order of the log.
+    It is a pure function of its arguments. Vertices are numbered from 0: first those that an edge leads into, and
+    among those the busiest sources first, so that the state that is read most stays in cache. The numbering depends on
+    the graph alone, and not on the order of the log.
     """
 
     def __init__(self, log: Log, sampling: Sampling, times: tuple[int, ...], traits: Traits) -> None:
@@ -78,7 +79,9 @@ class Aggregate:
         else:
             codes = np.flatnonzero((sent[1:] | received[1:]) != 0) + 1
         reads = sent[codes] if self.traits.directed else sent[codes] + received[codes]
-        tier = np.uint64(64) - np.frexp(reads)[1].astype(np.uint64)
+        tier = np.uint64(32) - np.frexp(reads)[1].astype(np.uint64)
+        if self.traits.directed:
+            tier |= (received[codes] == 0).astype(np.uint64) << np.uint64(6)
         # Rows of one length come together, so that the ends of their loops are predicted.
         length = np.minimum(received[codes], 127).astype(np.uint64)
         noise = scramble(self.log.vertices.keys[codes]) >> np.uint64(14)
@@ -86,6 +89,11 @@ class Aggregate:
 
     def __len__(self) -> int:
         return len(self.codes)
+
+    @cached_property
+    def receiver_count(self) -> int:
+        """No edge leads into a vertex with this number or a higher one."""
+        return int(np.count_nonzero(self._counts[1][1:])) if self.traits.directed else len(self)
 
     @cached_property
     def numbers(self) -> np.ndarray:
@@ -98,6 +106,10 @@ class Aggregate:
     def keys(self) -> np.ndarray:
         """Each vertex's key, which names it across times and engines."""
         return self.log.vertices.keys[self.codes]
+
+    def first_keys(self, count: int) -> np.ndarray:
+        """Those of the first vertices, as one array for all who ask, so that it is matched and stored once."""
+        return self.keys if count == len(self) else self.memo(("first keys", count), lambda: self.keys[:count])
 
     @cached_property
     def ids(self) -> pa.Array:

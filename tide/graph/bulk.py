@@ -11,6 +11,7 @@ from numpy.typing import DTypeLike
 
 from tide.graph.aggregate import Aggregate, Direction
 from tide.kernels import degrees, layout, ranks
+from tide.kernels.folding import EdgeRows, nothing_folded
 from tide.kernels.lanes import AHEAD, LANES, rows
 from tide.kernels.memory import aligned
 from tide.kernels.sampling import prefixes
@@ -125,26 +126,36 @@ class BulkSet:
         """`function(values, present)`."""
         return function(values, self.present)
 
+    def edges(self, dtype: DTypeLike) -> EdgeRows:
+        """The rows, for a kernel whose state has this type."""
+        return EdgeRows(self.indptr, self.src, self.mask, self.weights(dtype), nothing_folded(dtype))
+
     def weights(self, dtype: DTypeLike) -> np.ndarray | None:
         return None if self.weight is None else self.weight.astype(dtype, copy=False)
 
     def in_degree(self) -> np.ndarray:
         """The weight of each vertex's row in each lane, as float32 where that is exact."""
-        out = rows(len(self), self._degree_type)
+        out = rows(len(self), self.degree_type)
         degrees.sum_rows(self.indptr, self.mask, self.weight, out)
         return self._scaled_by_lane(out)
+
+    def received(self, sent: np.ndarray, count: int) -> np.ndarray:
+        """What the first `count` vertices receive if each source sends its item of `sent` in all lanes."""
+        out = rows(count, sent.dtype)
+        degrees.sum_senders(self.indptr, self.src, self.mask, self.weights(sent.dtype), sent, out)
+        return out
 
     def out_degree(self) -> np.ndarray:
         """Like `in_degree`, for the edges that each vertex is the source of."""
         if self.direction == "both":
             return self.in_degree()
-        out = rows(len(self), self._degree_type, zeroed=True)
+        out = rows(len(self), self.degree_type, zeroed=True)
         degrees.sum_columns(self.src, self.mask, self.weight, out)
         return self._scaled_by_lane(out)
 
     def loop_degree(self) -> np.ndarray:
         """Like `in_degree`, for self-loops alone."""
-        out = rows(len(self), self._degree_type, zeroed=True)
+        out = rows(len(self), self.degree_type, zeroed=True)
         degrees.sum_loops(self.indptr, self.src, self.mask, self.weight, out)
         return self._scaled_by_lane(out)
 
@@ -154,7 +165,8 @@ class BulkSet:
         return degrees
 
     @property
-    def _degree_type(self) -> type:
+    def degree_type(self) -> type:
+        """float32 where that holds every degree exactly."""
         return np.float32 if self.weight is None and self.aggregate.degree_bound <= EXACT_IN_FLOAT32 else np.float64
 
 

@@ -5,7 +5,7 @@ import numpy as np
 from tide.kernels.compiling import kernel
 from tide.kernels.lanes import AHEAD, LANES, add_to_row, gatherer, prefetch
 
-_gather = gatherer("sum", "scale")
+_gather, _gather_items = gatherer("sum", "scale"), gatherer("sum", "scale", same_in_lanes=True)
 
 
 @kernel
@@ -13,6 +13,15 @@ def sum_rows(indptr: np.ndarray, mask: np.ndarray, weight: np.ndarray | None, ou
     """The weight of each vertex's incoming edges."""
     for row in range(len(out)):
         _gather(None, None, mask, weight, indptr[row], indptr[row + 1], out, row)
+
+
+@kernel
+def sum_senders(
+    indptr: np.ndarray, src: np.ndarray, mask: np.ndarray, weight: np.ndarray | None, sent: np.ndarray, out: np.ndarray
+) -> None:
+    """Like `sum_rows`, with each edge multiplied by its source's item of `sent`."""
+    for row in range(len(out)):
+        _gather_items(sent, src, mask, weight, indptr[row], indptr[row + 1], out, row)
 
 
 @kernel

@@ -3,7 +3,7 @@
 import numpy as np
 
 from tide.kernels.compiling import kernel
-from tide.kernels.lanes import LANES, copy_row, fill_row, prefetch
+from tide.kernels.lanes import LANES, copy_row, fill_row, prefetch, sum_row
 
 
 @kernel
@@ -32,3 +32,12 @@ def widen(halves: np.ndarray, positions: np.ndarray, bits: np.ndarray) -> None:
         row, scale = np.uint64(max(positions[i], 0)), np.uint32((positions[i] >= 0) << 16)
         for lane in range(lanes):
             bits[i, lane] = np.uint32(halves[row, lane]) * scale
+
+
+@kernel
+def add_column(values: np.ndarray, column: np.ndarray, out: np.ndarray) -> None:
+    """Each row of `out` is its item of the `column`, plus its row of the `values` if there is one."""
+    for i in range(len(out)):
+        fill_row(out, i, 0xFFFF, column[i])
+        if i < len(values):
+            sum_row(values, i, 0xFFFF, out, i)

@@ -45,7 +45,7 @@ def _in_this_task(
     lane_values: ArrayLike = 0.0,
 ) -> Sweeps:
     if program.in_place and (order := bulk.aggregate.along_chains(bulk.direction)) is not None:
-        return Sweeps(bulk, program, start, dtype, lane_values, order)
+        return Sweeps(bulk, program, start, dtype, lane_values, order[order < len(bulk)])
     if cores() > 1 and len(bulk.mask) >= WORTH_SHARING:
         return SharedSweeps(bulk, program, start, dtype, lane_values)
     if program.in_place and program.settles_at_once and len(bulk.receivers) < _SPARSE * len(bulk):

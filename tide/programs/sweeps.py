@@ -11,12 +11,14 @@ from tide.engines.threads import stop_if_abandoned
 from tide.graph.bulk import BulkSet
 from tide.graph.weighted import WeightedGraph
 from tide.kernels import sweep as kernels
+from tide.kernels.folding import EdgeRows
 from tide.kernels.lanes import LANES, rows
 from tide.programs.iteration import Iteration
 from tide.programs.program import Program, code_of, options_of, vertex_ids
 
 _FEW_EDGES = 0.1  # of all
-_LOCAL_PASSES = 100  # the most that the slow vertices get between two full steps
+_LOCAL_PASSES = (4, 96)  # that slow vertices get between two full steps. Most come to rest in the first run
+_FOLDS = 3  # a folded sum is rounded differently from the whole one, so the two could undo each other for ever
 _PLAIN_STEPS = 3  # which are often enough, and several times as quick as steps out of order
 
 
@@ -30,7 +32,7 @@ class KernelIteration(Iteration[np.ndarray]):
         code, options, real = code_of(program), options_of(program), self.real
         self._reads = reads = code.facts
         shape = program.combine, program.edge, type(program).pool is not Program.pool
-        self._sweep = kernels.compile_sweep(code.functions, tuple(options), *shape, code.cached)
+        self._sweep = kernels.compile_sweep(code.functions, tuple(options), *shape, frozenset(reads), code.cached)
         self._options = tuple(real(v) if isinstance(v, float) else v for v in options.values())
         # Built-in programs read self-loops only as a short cut, which is not worth a pass where they are rare.
         looped = "loops" in reads and (not code.cached or bulk.aggregate.has_many_loops)
@@ -82,7 +84,7 @@ class Sweeps(KernelIteration):
     ) -> None:
         super().__init__(bulk, program, dtype, lane_values)
         self.bulk, dtype = bulk, self.dtype
-        self._edges = bulk.indptr, bulk.src, bulk.mask, bulk.weights(dtype)
+        self._edges = bulk.edges(dtype)
         if (scales := bulk.lane_scales) is not None:
             self._by_lane[kernels.SCALE] = scales
         self._grace = np.zeros(len(bulk) + 1, np.int8)
@@ -95,15 +97,14 @@ class Sweeps(KernelIteration):
         self._outbox = self._inbox if program.in_place else rows(len(bulk), dtype)
         self._everyone = np.arange(len(bulk), dtype=np.uint32)
         self._order = self._everyone if order is None else order
-        self.moving = self._everyone
+        self.moving, self._folds_left = self._everyone, _FOLDS
         self._pass(kernels.INITIAL if start is None else kernels.RESUME)
 
     @property
     def _full_steps_pay(self) -> bool:
         """They read memory in order, and so are the better buy while they halve a moving set that has many edges."""
         halved = 2 * len(self.moving) < len(self._moved)
-        indptr = self.bulk.indptr
-        return halved and (indptr[1:][self.moving] - indptr[self.moving]).sum() > _FEW_EDGES * len(self.bulk.mask)
+        return halved and self._edges.count(self.moving) > _FEW_EDGES * len(self.bulk.mask)
 
     def count_moving(self) -> int:
         return len(self.moving)
@@ -118,8 +119,14 @@ class Sweeps(KernelIteration):
             return
         if len(self._moved) <= 4 * len(self.moving) + 64:
             self._grace[self._moved] = kernels.GRACE
-        slow = np.flatnonzero(self._grace).astype(np.uint32)
-        self._call(kernels.UPDATE, slow, (change or self.allowed_change) / 2, _LOCAL_PASSES)
+        slow, edges = np.flatnonzero(self._grace).astype(np.uint32), self._edges
+        self._folds_left -= 1
+        folds = self._folds_left >= 0 and self.program.combine == "sum" and self.program.edge != "add"
+        for passes in _LOCAL_PASSES:
+            if not len(slow):
+                return
+            edges = edges.among(slow, self._inbox) if folds else edges
+            slow = slow[: self._call(kernels.UPDATE, slow, (change or self.allowed_change) / 2, passes, edges)]
 
     def _pass(self, mode: int) -> None:
         self._begin_pass()
@@ -133,7 +140,9 @@ class Sweeps(KernelIteration):
         visited = (self._everyone if self.steps <= _PLAIN_STEPS else self._order).copy()
         return visited[: self._call(mode, visited, self.allowed_change)]
 
-    def _call(self, mode: int, visited: np.ndarray, limit: float, passes: int = 1) -> int:
+    def _call(
+        self, mode: int, visited: np.ndarray, limit: float, passes: int = 1, edges: EdgeRows | None = None
+    ) -> int:
         boxes, scratch = (self.state, self._inbox, self._outbox), (self._cells, self._floats, self._ids, self._sums)
-        graph = self._edges, self._facts
+        graph = edges or self._edges, self._facts
         return self._sweep(self._options, mode, *graph, *boxes, visited, self._grace, passes, limit, *scratch)

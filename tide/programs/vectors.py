@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from tide.graph.weighted import WeightedGraph
 from tide.kernels import sweep as kernels
+from tide.kernels.folding import EdgeRows, nothing_folded
 from tide.kernels.lanes import AHEAD, LANES, pack, rows
 from tide.programs.program import Program
 from tide.programs.sweeps import KernelIteration
@@ -31,11 +32,12 @@ class VectorSweeps(KernelIteration):
         self._graph, count = graph, -(-len(graph) // LANES)
         present, ids, in_degree, out_degree, values, loops = (_in_rows(fact, count) for fact in self._facts)
         self._facts = pack(present != 0), ids.ravel(), in_degree, out_degree, values.ravel(), loops
-        self._edges = (
+        self._edges = EdgeRows(
             np.arange(count + 1),
             np.arange(count + AHEAD, dtype=np.uint32),
             np.full(count, 0xFFFF, "u2"),
             None,
+            nothing_folded(self.dtype),
         )
         self._rows, self._totals = rows(count, self.dtype, zeroed=True), rows(count, self.dtype, zeroed=True)
         self.state = self._rows.reshape(-1, 1)[: len(graph)]
