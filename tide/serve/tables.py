@@ -8,7 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tide.job.publishing.published import CHANGES, PAGE, Published
+from tide.job.publishing.names import CHANGES, PAGE
+from tide.job.publishing.published import Published
 from tide.job.publishing.reading import read_published
 from tide.serve.limits import Refusal
 from tide.state.manifest import Manifest

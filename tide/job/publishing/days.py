@@ -10,10 +10,12 @@ import secrets
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import pairwise
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tide.engines.threads import in_threads
 from tide.errors import TideError
 from tide.files.base import Entry, Files
 from tide.files.parquet import from_parquet, to_parquet
@@ -34,13 +36,18 @@ def times_in(table: pa.Table) -> pa.ChunkedArray:
     return table["time"].cast(pa.int64())
 
 
+def split_by_time(table: pa.Table) -> dict[int, pa.Table]:
+    """The rows of each time of a table that is in time order, without copies."""
+    runs = pc.run_end_encode(times_in(table).combine_chunks())
+    spans = pairwise([0, *runs.run_ends.to_pylist()])
+    return {time: table[start:stop] for time, (start, stop) in zip(runs.values.to_pylist(), spans, strict=True)}
+
+
 def joined_rows(day: pa.Table | None, by_time: dict[int, pa.Table], removed: Collection[int] = ()) -> pa.Table:
     """The rows of a day's file, in which the times that have a table of their own are replaced, and `removed` go."""
-    tables = list(by_time.values())
-    if day is not None:
-        replaced = pc.is_in(times_in(day), pa.array([*by_time, *removed], pa.int64()))
-        tables.insert(0, day.filter(pc.invert(replaced)))
-    return pa.concat_tables(tables, promote_options="permissive").sort_by("time")
+    kept = {} if day is None else {time: rows for time, rows in split_by_time(day).items() if time not in removed}
+    tables = [rows for _, rows in sorted((kept | by_time).items())]
+    return pa.concat_tables(tables if day is None else [day[:0], *tables], promote_options="permissive")
 
 
 @dataclass(frozen=True)
@@ -115,8 +122,12 @@ class Day:
 
     def _rows(self, sources: Sequence[Entry], removed: Sequence[str]) -> pa.Table:
         paths = {self.time_of(entry.path): entry.path for entry in sources}  # of two for one time, the staged one
-        day = read_rows(self.files, paths[None]) if None in paths else None
-        by_time = {time: read_rows(self.files, path) for time, path in paths.items() if time is not None}
+        data = map(self.files.read, paths.values())  # on this thread, as a JVM's file system may need
+        tables = in_threads(
+            lambda pair: from_parquet(pa.BufferReader(pair[0]), pair[1]), zip(data, paths.values(), strict=True)
+        )
+        found = dict(zip(paths, tables, strict=True))
+        day, by_time = found.get(None), {time: rows for time, rows in found.items() if time is not None}
         return joined_rows(day, by_time, [time for path in removed if (time := self.time_of(path)) is not None])
 
     def _swapped_in(self, rows: pa.Table, entries: list[Entry], plan: str) -> bool:

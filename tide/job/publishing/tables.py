@@ -23,6 +23,7 @@ from tide.files.base import Files, Named
 from tide.files.local import LocalFiles
 from tide.files.parquet import from_parquet, to_parquet
 from tide.graph.views import View
+from tide.job.publishing.days import split_by_time
 from tide.job.publishing.names import CHANGES, file_name
 from tide.job.result import Results, measures_of
 from tide.models import Clock
@@ -77,13 +78,10 @@ def stage_changes(files: Files, folder: str, changes: pa.Table, clock: Clock, bl
 
 def _stage_by_time(files: Files, folder: str, name: str, table: pa.Table, clock: Clock) -> list[str]:
     """Write a table that is in time order as a file for each time."""
-    names, start = [], 0
-    for time, rows in groupby(table["time"].cast(pa.int64()).to_pylist()):
-        names.append(file_name(name, clock, time))
-        count = len(list(rows))
-        files.write(f"{folder}/{names[-1]}", to_parquet(table.slice(start, count)))
-        start += count
-    return names
+    tables = {file_name(name, clock, time): rows for time, rows in split_by_time(table).items()}
+    for path, rows in tables.items():
+        files.write(f"{folder}/{path}", to_parquet(rows))
+    return list(tables)
 
 
 def _streamed(
