@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from tide.engines.threads import stop_if_abandoned
 from tide.errors import InputError
 from tide.graph.pieces import stable_order
 from tide.graph.vertices import NOBODY
@@ -121,6 +122,7 @@ def _discoveries(parts: list[Cells], batches: np.ndarray, fdr: float) -> Iterato
     tallies, best = np.empty(len(keys), surges.TALLY), np.empty(len(keys), surges.FINDING)
     active = np.empty(len(keys), np.int64)
     for row in np.flatnonzero(np.isin(numbers, batches)).tolist():
+        stop_if_abandoned()
         if count := surges.find_candidates(row, *arrays, tallies, best, active):
             ranked = active[:count][np.argsort(best["evidence"][active[:count]])]
             rates = np.exp(best["evidence"][ranked]) / np.arange(1, count + 1)

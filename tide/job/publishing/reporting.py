@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
 
 from tide import __version__
 from tide.engines import engine_for
+from tide.engines.threads import meanwhile
 from tide.errors import InputError, StateBusyError
 from tide.events.table import Traits
 from tide.files.locating import locate
@@ -180,8 +182,11 @@ class Report:
             inform(view.sampling.description)
         if views and self.output:
             folder = self.output.staging(self.name)
-            results, files = stage_tables(self.output.files, folder, views, self.algorithms, job.keep, rows)
-            changes, changed = self._stage_changes(self.output, views)
+            judged = self._judged(views)
+            with _finding_changes(judged) as found:
+                results, files = stage_tables(self.output.files, folder, views, self.algorithms, job.keep, rows)
+                changes = found()
+            changed = self._stage_changes(self.output, changes, judged)
             files = sorted(files) + changed + stage_summaries(self.output.files, folder, results, views[0].clock, extra)
         elif views:
             keep = min(filter(None, (job.keep, rows)), default=None)
@@ -254,24 +259,27 @@ class Report:
         lacking = time is not None and first_needed(clock, clock.parse(time)) < self._whole_from
         return next_latest(previous, results, changes, clock, self.shown["top"], keeps_changes=lacking)
 
-    def _stage_changes(self, output: Output, views: Sequence[View]) -> tuple[pa.Table, list[str]]:
-        """The changes at the times of all the views, which are the same under every model, and their staged files.
+    def _judged(self, views: Sequence[View]) -> View:
+        """A view at the times whose changes this run finds, which are the same under every model.
 
         A time keeps its published changes if the run lacks some of the events that they were found from.
         """
-        folder, clock = self._folder, views[0].clock
         times = sorted({time for view in views for time in view.moments})
-        kept = folder is not None and folder.has_changes
-        renewed = [time for time in times if not kept or first_needed(clock, time) >= self._whole_from]
-        changes = find_changes(replace(views[0], moments=tuple(renewed)))
+        if self._folder and self._folder.has_changes:
+            times = [time for time in times if first_needed(views[0].clock, time) >= self._whole_from]
+        return replace(views[0], moments=tuple(times))
+
+    def _stage_changes(self, output: Output, changes: pa.Table, judged: View) -> list[str]:
+        """Stage the changes at the times that were judged, in place of any published ones. Return the files' names."""
+        folder, clock, renewed = self._folder, judged.clock, judged.moments
         paths = self._files([CHANGES], renewed)
-        stale = folder.existing(paths) if folder and kept else []
+        stale = folder.existing(paths) if folder and folder.has_changes else []
         there = folder.files.entries(f"{folder.root}/{CHANGES}") if folder else []
         emptied = bool(stale) or all(self._upkeep.is_expired(f"{CHANGES}/{entry.name}") for entry in there)
         blank_at = renewed[-1] if renewed and emptied else None
         staged = stage_changes(output.files, output.staging(self.name), changes, clock, blank_at)
         self._removed += sorted(set(stale) - set(staged))
-        return changes, staged
+        return staged
 
     def _is_own(self, folder: Published) -> bool:
         """Whether this run's state has built all that the folder has. A copy from before its last commit has not."""
@@ -309,6 +317,11 @@ class Report:
         state = {"name": before.name, "commit": before.number + 1} if before else folder.state if folder else None
         packed_until = max(self._upkeep.open_day, folder.packed_until if folder else "")
         return pages | {RUN: json_text(run_record(__version__, settings, state, record, packed_until))}
+
+
+def _finding_changes(view: View) -> AbstractContextManager[Callable[[], pa.Table]]:
+    """In process they are found beside the analysis, which leaves a core idle whenever it is in Python."""
+    return nullcontext(partial(find_changes, view)) if view.engine.spark else meanwhile(find_changes, view)
 
 
 def _retained(digest: Digest, upkeep: Upkeep) -> Digest:
