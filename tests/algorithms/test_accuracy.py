@@ -13,7 +13,7 @@ from tide.algorithms.pagerank import PageRank
 from tide.engines import threads
 from tide.graph import warm
 from tide.graph.bulk import BulkSet
-from tide.programs import starting
+from tide.programs import receivers, starting
 from tide.programs.sparse import SparseSweeps
 
 SANREMO = "sanremo/Sanremo2016_final-activity.txt.gz"
@@ -163,3 +163,38 @@ def test_vertices_that_receive_nothing_rest_and_chains_are_visited_in_order():
     assert isinstance(starting.iterate(BulkSet.of(fans.aggregate), PageRank()), SparseSweeps)
     assert fans.aggregate.along_chains("in") is None
     assert sorted(chain.aggregate.along_chains("in")) == list(range(1000))
+
+
+def fans_and_cycles(weighted):
+    """Most vertices only send. The hubs that they send to are in small closed cycles, in which ranks settle slowly."""
+    rng = np.random.default_rng(11)
+    hubs = rng.integers(0, 12, 300)
+    fans = pd.DataFrame({"src": rng.integers(100, 1500, 4000), "dst": rng.zipf(1.5, 4000) % 60})
+    frame = pd.concat([fans, pd.DataFrame({"src": hubs, "dst": hubs ^ 1})], ignore_index=True)
+    frame["time"] = rng.integers(0, 12, len(frame))
+    return frame.assign(weight=rng.integers(1, 40, len(frame)) / 8) if weighted else frame
+
+
+@pytest.mark.parametrize("algorithm", [tide.katz, partial(tide.katz, alpha=0.004), tide.pagerank])
+@pytest.mark.parametrize(("weighted", "tol"), [(False, 1e-4), (True, 1e-4), (True, 1e-9)])
+def test_leaving_out_senders_keeps_every_lane_within_tol(algorithm, weighted, tol):
+    frame, weight = fans_and_cycles(weighted), "weight" if weighted else None
+    graph = tide.read(frame[frame.time < 11], weight=weight).graph(every=1, samples=16)
+    assert isinstance(receivers.receiving(BulkSet.of(graph.aggregate)), receivers.ReceivingSet)
+    assert worst_error(graph, algorithm(graph, tol=tol), range(16)) <= tol
+    graph = graph.advance(tide.read(frame[frame.time == 11], weight=weight))
+    assert worst_error(graph, algorithm(graph, tol=tol), range(16)) <= tol
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_leaving_out_senders_changes_neither_the_mean_of_katz_nor_its_error(weighted, monkeypatch):
+    """Under a steep decay many vertices that receive in the expected graph do so in no sample."""
+    events = tide.read(fans_and_cycles(weighted), weight="weight" if weighted else None)
+
+    def scores():
+        found = tide.katz(events.graph(tide.Decay(0.4), every=1, samples=32), tol=1e-9)
+        return found.to_pandas().sort_values("vertex")[["mean", "stderr"]]
+
+    part = scores()
+    monkeypatch.setattr(receivers, "_WORTH_IT", 0)
+    np.testing.assert_allclose(part, scores(), rtol=1e-5, atol=1e-5)

@@ -28,7 +28,8 @@ class Iteration(ABC, Generic[Values]):
         self.real: type[np.floating] = np.float32 if self.dtype == np.float32 else np.float64
         self._exact = self.dtype.kind == "i" or program.combine != "sum"  # whether it comes to rest exactly
         self._noise = 4 * float(np.finfo(self.real).eps)
-        self.steps, self.change, self.ratio = 0, math.inf, math.inf
+        self.steps, self.change = 0, math.inf
+        self._ratios: list[float] = []  # of the last changes, each to the one before
 
     @abstractmethod
     def _step(self, pooled: np.ndarray) -> float:
@@ -50,7 +51,7 @@ class Iteration(ABC, Generic[Values]):
         """Take one step of every vertex, with the last step's pooled sums unless others are given."""
         self.steps, before = self.steps + 1, self.change
         self.change = self._step(self.pooled if pooled is None else pooled)
-        self.ratio = self.change / before if 0 < before < math.inf else math.inf
+        self._ratios = [*self._ratios[-1:], self.change / before] if 0 < before < math.inf else []
 
     def settle(self, most: int) -> bool:
         """Step until the state has settled, and say so; or until it overflows or has had `most` steps."""
@@ -64,6 +65,11 @@ class Iteration(ABC, Generic[Values]):
     @property
     def overflowed(self) -> bool:
         return not self._exact and not np.isfinite(self.mass).all()
+
+    @property
+    def ratio(self) -> float:
+        """How fast the changes shrink: the worse of the last two steps, which differ much round a cycle of two."""
+        return max(self._ratios, default=math.inf)
 
     @property
     def allowed_change(self) -> float:
