@@ -11,7 +11,6 @@ from numpy.typing import DTypeLike
 
 from tide.graph.aggregate import Aggregate, Direction
 from tide.kernels import degrees, layout, ranks
-from tide.kernels.folding import EdgeRows, nothing_folded
 from tide.kernels.lanes import AHEAD, LANES, rows
 from tide.kernels.memory import aligned
 from tide.kernels.sampling import prefixes
@@ -126,9 +125,9 @@ class BulkSet:
         """`function(values, present)`."""
         return function(values, self.present)
 
-    def edges(self, dtype: DTypeLike) -> EdgeRows:
-        """The rows, for a kernel whose state has this type."""
-        return EdgeRows(self.indptr, self.src, self.mask, self.weights(dtype), nothing_folded(dtype))
+    def from_outside(self, dtype: DTypeLike) -> np.ndarray:
+        """What each row receives besides the messages along its edges. It is empty if that is nothing."""
+        return np.empty((0, LANES), dtype)
 
     def weights(self, dtype: DTypeLike) -> np.ndarray | None:
         return None if self.weight is None else self.weight.astype(dtype, copy=False)

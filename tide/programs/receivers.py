@@ -9,8 +9,9 @@ from numpy.typing import DTypeLike
 
 from tide.analysis.lanes import Lanes, Values
 from tide.graph.bulk import BulkSet
-from tide.kernels.folding import EdgeRows
-from tide.kernels.lanes import rows
+from tide.kernels import degrees, layout
+from tide.kernels.lanes import AHEAD, rows
+from tide.kernels.memory import aligned
 from tide.kernels.warming import add_column
 
 _WORTH_IT = 0.7  # the share of the vertices up to which the receivers are taken by themselves
@@ -42,14 +43,11 @@ class ReceivingSet(BulkSet):
             self, weight=self.weight * factor, whole=self.whole.scaled(factor), outside=self.outside * factor
         )
 
-    def edges(self, dtype: DTypeLike) -> EdgeRows:
-        edges = super().edges(dtype)
+    def from_outside(self, dtype: DTypeLike) -> np.ndarray:
         if not self.message:
-            return edges
-        return edges._replace(
-            folded=np.multiply(
-                self.outside, self.message, out=rows(len(self), dtype), dtype=np.result_type(dtype, self.outside)
-            )
+            return super().from_outside(dtype)
+        return np.multiply(
+            self.outside, self.message, rows(len(self), dtype), dtype=np.result_type(dtype, self.outside)
         )
 
 
@@ -58,8 +56,14 @@ def receiving(bulk: BulkSet) -> BulkSet:
     count = bulk.aggregate.receiver_count
     if not 0 < count <= _WORTH_IT * len(bulk):
         return bulk
-    indptr, src, mask, weight, outside = bulk.edges(bulk.degree_type).among(np.arange(count, dtype=np.uint32), None)
-    own_rows = indptr, src, mask, weight, bulk.present[:count]
+    indptr, size = np.zeros(count + 1, np.int64), len(bulk.mask)
+    src, mask, dropped = aligned(size + AHEAD, np.uint32), aligned(size + 1, np.uint16), aligned(size, np.uint16)
+    layout.keep_first_sources(bulk.indptr, bulk.src, bulk.mask, indptr, src, mask, dropped)
+    src[indptr[-1] :][:AHEAD] = 0
+    outside = rows(count, bulk.degree_type)
+    degrees.sum_rows(bulk.indptr, dropped, bulk.weight, outside)
+    weight = None if bulk.weight is None else bulk.weight[bulk.src[:size] < count]
+    own_rows = indptr, src[: indptr[-1] + AHEAD], mask[: indptr[-1]], weight, bulk.present[:count]
     return ReceivingSet(bulk.aggregate, bulk.index, bulk.direction, *own_rows, bulk, outside)
 
 

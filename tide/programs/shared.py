@@ -9,7 +9,6 @@ import numpy as np
 
 from tide.engines.threads import cores, in_threads
 from tide.kernels import sweep as kernels
-from tide.kernels.folding import EdgeRows
 from tide.kernels.lanes import rows
 from tide.programs.sweeps import Sweeps
 
@@ -21,11 +20,9 @@ class SharedSweeps(Sweeps):
     """A step runs in stages, each shared among the threads. A stage's messages are sent only when it ends, so that
     updating in place keeps most of its gain and the result does not depend on the threads' timing."""
 
-    def _call(
-        self, mode: int, visited: np.ndarray, limit: float, passes: int = 1, edges: EdgeRows | None = None
-    ) -> int:
-        if edges:  # over a few slow vertices
-            return super()._call(mode, visited, limit, passes, edges)
+    def _call(self, mode: int, visited: np.ndarray, limit: float, passes: int = 1) -> int:
+        if passes > 1:  # over a few slow vertices
+            return super()._call(mode, visited, limit, passes)
         in_place = self._inbox is self._outbox
         boxes = self.state, self._inbox, self._waiting if in_place else self._outbox
 

@@ -11,14 +11,12 @@ from tide.engines.threads import stop_if_abandoned
 from tide.graph.bulk import BulkSet
 from tide.graph.weighted import WeightedGraph
 from tide.kernels import sweep as kernels
-from tide.kernels.folding import EdgeRows
 from tide.kernels.lanes import LANES, rows
 from tide.programs.iteration import Iteration
 from tide.programs.program import Program, code_of, options_of, vertex_ids
 
 _FEW_EDGES = 0.1  # of all
-_LOCAL_PASSES = (4, 96)  # that slow vertices get between two full steps. Most come to rest in the first run
-_FOLDS = 3  # a folded sum is rounded differently from the whole one, so the two could undo each other for ever
+_LOCAL_PASSES = 100  # the most that the slow vertices get between two full steps
 _PLAIN_STEPS = 3  # which are often enough, and several times as quick as steps out of order
 
 
@@ -84,7 +82,7 @@ class Sweeps(KernelIteration):
     ) -> None:
         super().__init__(bulk, program, dtype, lane_values)
         self.bulk, dtype = bulk, self.dtype
-        self._edges = bulk.edges(dtype)
+        self._edges = bulk.indptr, bulk.src, bulk.mask, bulk.weights(dtype), bulk.from_outside(dtype)
         if (scales := bulk.lane_scales) is not None:
             self._by_lane[kernels.SCALE] = scales
         self._grace = np.zeros(len(bulk) + 1, np.int8)
@@ -97,14 +95,15 @@ class Sweeps(KernelIteration):
         self._outbox = self._inbox if program.in_place else rows(len(bulk), dtype)
         self._everyone = np.arange(len(bulk), dtype=np.uint32)
         self._order = self._everyone if order is None else order
-        self.moving, self._folds_left = self._everyone, _FOLDS
+        self.moving = self._everyone
         self._pass(kernels.INITIAL if start is None else kernels.RESUME)
 
     @property
     def _full_steps_pay(self) -> bool:
         """They read memory in order, and so are the better buy while they halve a moving set that has many edges."""
         halved = 2 * len(self.moving) < len(self._moved)
-        return halved and self._edges.count(self.moving) > _FEW_EDGES * len(self.bulk.mask)
+        indptr = self.bulk.indptr
+        return halved and (indptr[1:][self.moving] - indptr[self.moving]).sum() > _FEW_EDGES * len(self.bulk.mask)
 
     def count_moving(self) -> int:
         return len(self.moving)
@@ -119,14 +118,8 @@ class Sweeps(KernelIteration):
             return
         if len(self._moved) <= 4 * len(self.moving) + 64:
             self._grace[self._moved] = kernels.GRACE
-        slow, edges = np.flatnonzero(self._grace).astype(np.uint32), self._edges
-        self._folds_left -= 1
-        folds = self._folds_left >= 0 and self.program.combine == "sum" and self.program.edge != "add"
-        for passes in _LOCAL_PASSES:
-            if not len(slow):
-                return
-            edges = edges.among(slow, self._inbox) if folds else edges
-            slow = slow[: self._call(kernels.UPDATE, slow, (change or self.allowed_change) / 2, passes, edges)]
+        slow = np.flatnonzero(self._grace).astype(np.uint32)
+        self._call(kernels.UPDATE, slow, (change or self.allowed_change) / 2, _LOCAL_PASSES)
 
     def _pass(self, mode: int) -> None:
         self._begin_pass()
@@ -140,9 +133,7 @@ class Sweeps(KernelIteration):
         visited = (self._everyone if self.steps <= _PLAIN_STEPS else self._order).copy()
         return visited[: self._call(mode, visited, self.allowed_change)]
 
-    def _call(
-        self, mode: int, visited: np.ndarray, limit: float, passes: int = 1, edges: EdgeRows | None = None
-    ) -> int:
+    def _call(self, mode: int, visited: np.ndarray, limit: float, passes: int = 1) -> int:
         boxes, scratch = (self.state, self._inbox, self._outbox), (self._cells, self._floats, self._ids, self._sums)
-        graph = edges or self._edges, self._facts
+        graph = self._edges, self._facts
         return self._sweep(self._options, mode, *graph, *boxes, visited, self._grace, passes, limit, *scratch)

@@ -11,7 +11,6 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from tide.graph.weighted import WeightedGraph
 from tide.kernels import sweep as kernels
-from tide.kernels.folding import EdgeRows, nothing_folded
 from tide.kernels.lanes import AHEAD, LANES, pack, rows
 from tide.programs.program import Program
 from tide.programs.sweeps import KernelIteration
@@ -32,12 +31,12 @@ class VectorSweeps(KernelIteration):
         self._graph, count = graph, -(-len(graph) // LANES)
         present, ids, in_degree, out_degree, values, loops = (_in_rows(fact, count) for fact in self._facts)
         self._facts = pack(present != 0), ids.ravel(), in_degree, out_degree, values.ravel(), loops
-        self._edges = EdgeRows(
+        self._edges = (
             np.arange(count + 1),
             np.arange(count + AHEAD, dtype=np.uint32),
             np.full(count, 0xFFFF, "u2"),
             None,
-            nothing_folded(self.dtype),
+            np.empty((0, LANES), self.dtype),
         )
         self._rows, self._totals = rows(count, self.dtype, zeroed=True), rows(count, self.dtype, zeroed=True)
         self.state = self._rows.reshape(-1, 1)[: len(graph)]
