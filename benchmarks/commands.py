@@ -7,23 +7,27 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+import pyarrow as pa
 from pyarrow import csv
 
 from benchmarks.harness import SUBMIT, Row, timed_process
-from benchmarks.scripts import BATCH, SHARES, TOP, WINDOW
+from benchmarks.scripts import BATCH, BATCHES, SHARES, TOP, WINDOW
 from benchmarks.streams import heavy_tailed
-
-BATCHES = 48
 
 
 def rows(large: bool) -> Iterator[Row]:
+    for table, file in streams_as_files(large):
+        yield from _commands(file, f"{len(table):,} events", table["src"][-1].as_py(), table["dst"][-2].as_py())
+
+
+def streams_as_files(large: bool) -> Iterator[tuple[pa.Table, Path]]:
+    """A small stream and a large one, each as a CSV file in a folder of its own."""
     for vertices, per_batch in [(5000, 1000), (1_000_000, 200_000)][: 1 + large]:
         table = heavy_tailed(vertices, per_batch, BATCHES, seed=21)
         table = table.set_column(2, "time", [np.arange(len(table)) * BATCH // per_batch])
-        ends = int(table["src"][-1].as_py()), int(table["dst"][-2].as_py())
         with TemporaryDirectory() as folder:
             csv.write_csv(table, file := Path(folder, "events.csv"))
-            yield from _commands(file, f"{len(table):,} events", *ends)
+            yield table, file
 
 
 def _commands(file: Path, name: str, source: int, target: int) -> Iterator[Row]:

@@ -1,4 +1,4 @@
-"""Motifs beside Raphtory and as the input grows, paths in time order, and the cost of communities in PageRank runs."""
+"""Motifs beside Raphtory and as the input grows, paths in time order, and HITS and communities in PageRank runs."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -85,7 +85,7 @@ def paths(title: str, frame: pd.DataFrame) -> Row:
     )
 
 
-def communities(title: str, frame: pd.DataFrame) -> Row:
+def in_pagerank_runs(title: str, frame: pd.DataFrame) -> Iterator[Row]:
     import networkit as nk
 
     history = partial(tide.read(frame).history, every=600 * MICROS)
@@ -97,9 +97,12 @@ def communities(title: str, frame: pd.DataFrame) -> Row:
     sample = nk.GraphFromCoo((weights.astype(float), tuple(distinct.T.copy())), int(ends.max()) + 1, weighted=True)
     found = nk.community.PLM(sample, refine=True).run().getPartition()
     assert quality > nk.community.Modularity().getQuality(found, sample) - 0.02
-    tide.pagerank(graph)
-    ours, theirs = timed(lambda: tide.communities(history())), timed(lambda: tide.pagerank(history()))
-    return Row("communities", "Python", f"{title}, every 10 minutes", ours, "Tide's PageRank", theirs.seconds, 1 / 8)
+    tide.analyze(graph, ["pagerank", "hits"])
+    title, unit = f"{title}, every 10 minutes", timed(lambda: tide.pagerank(history()), 2).seconds
+    yield Row("HITS", "Python", title, timed(lambda: tide.hits(history())), "Tide's PageRank", unit, 1 / 3)
+    found = timed(lambda: tide.communities(history()))
+    yield Row("communities", "Python", title, found, "Tide's PageRank", unit, 1 / 8)
+    yield Row("track", "Python", title, timed(lambda: tide.track(found.result)), "finding them", found.seconds)
 
 
 def rows(large: bool) -> Iterator[Row]:
@@ -114,4 +117,4 @@ def rows(large: bool) -> Iterator[Row]:
             yield against_raphtory(title, frame, seconds)
         yield paths(title.rpartition(",")[0], frame)
     yield from growth(2_000_000 if large else 100_000)
-    yield communities(title.rpartition(",")[0], frame)
+    yield from in_pagerank_runs(title.rpartition(",")[0], frame)

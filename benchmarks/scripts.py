@@ -1,4 +1,4 @@
-"""The peers of `commands`, as whole programs: `python -m benchmarks.scripts NAME FILE ARGUMENT...` prints JSON.
+"""The peers of `commands` and `writing`, as whole programs: `python -m benchmarks.scripts NAME FILE ARGUMENT...`.
 
 The file is a CSV of `src, dst, time`, in which ids are integers and a batch is 1,000 steps of the time.
 """
@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import csv, parquet
 
-BATCH, WINDOW, TOP = 1000, 4, 15
+BATCH, BATCHES, WINDOW, HALF_LIFE, TOP = 1000, 48, 4, 4000, 15
 SHARES = [0.3, 0.5, 0.8, 0.95]
 
 
@@ -59,6 +59,26 @@ def path(table: pa.Table, source: str, target: str) -> list[int]:
 def feed(table: pa.Table, vertex: str) -> list[int]:
     events = table.to_pandas()
     return events[events["src"].isin(events["dst"][events["src"] == int(vertex)])].nlargest(TOP, "time").time.tolist()
+
+
+def shuffle(table: pa.Table, out: str) -> None:
+    times = np.random.default_rng(0).permutation(table["time"].to_numpy())
+    parquet.write_table(table.set_column(2, "time", [times]).sort_by("time"), out)
+
+
+def export(table: pa.Table, out: str) -> None:
+    """The edges of the last window."""
+    parquet.write_table(table.filter(table["time"].to_numpy() >= (BATCHES - WINDOW) * BATCH), out)
+
+
+def features(table: pa.Table, out: str) -> None:
+    """The decayed in-degree of each row of the `labels.csv` beside `out`, by an as-of join on running sums."""
+    import pandas as pd
+
+    events, labels = table.to_pandas(), pd.read_csv(Path(out).with_name("labels.csv"))
+    events["sum"] = np.exp2(events["time"] / HALF_LIFE).groupby(events["dst"], sort=False).cumsum()
+    found = pd.merge_asof(labels, events, on="time", left_by="vertex", right_by="dst", allow_exact_matches=False)
+    labels.assign(degree=found["sum"].fillna(0) * np.exp2((1 - found["time"]) / HALF_LIFE)).to_parquet(out)
 
 
 if __name__ == "__main__":

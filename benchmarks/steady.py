@@ -111,7 +111,7 @@ def rows(large: bool) -> Iterator[Row]:
     for case in [STEADY, SMALL, *OTHERS] if large else [SMALL, OTHERS[0]]:
         (step, advancing, tops, note), table, main = apart(tide_steps, case), case.stream(), case is STEADY
         loop, sets = peer_step(scipy_loop.one_sample, case, table, tops)
-        yield Row("steady step", "Python", case.name, step, "SciPy loop", loop, 15 if main else None, note)
+        yield Row("steady step", "Python", case.name, step, "SciPy loop", loop, 20 if main else None, note)
         if case in (STEADY, SMALL, OTHERS[0]):
             other, _ = peer_step(graphblas_loop.one_sample, case, table, tops)
             yield Row("steady step", "Python", case.name, step, "GraphBLAS loop", other)
