@@ -17,7 +17,7 @@ SECONDS, START = 600, 1_767_225_600
 
 def rows(large: bool) -> Iterator[Row]:
     if large and (data := public_data("sanremo/Sanremo2016_final-activity.txt.gz")):
-        yield from _whole_job("Sanremo, 67 times", data, target=8)
+        yield from _whole_job("Sanremo, 67 times", data, target=10)
     for size, batches in [(2000, 24), (200_000, 8)][: 1 + large]:
         events = heavy_tailed(size, size, batches, seed=20).to_pandas()
         with TemporaryDirectory() as folder:

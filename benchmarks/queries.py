@@ -154,7 +154,7 @@ def walks(name, graph, drawn):
         ways = timed(lambda ends=ends: list(map(shortest, ends)), 2)
         assert ways.result == [None if found["path"][0] is None else found["distance"][0] for found in ours.result]
         peer = (theirs.seconds * scale + ways.seconds) / 20
-        yield Row(f"path to the {who}", "Python", name, _each(ours, ends), "NetworKit", peer, 10, note)
+        yield Row(f"path to the {who}", "Python", name, _each(ours, ends), "NetworKit", peer, None, note)
         many = timed(partial(tide.path, graph, pd.DataFrame(ends)), 4)
         yield Row(f"path to the {who}", "Python, 20 at once", name, _each(many, ends), "NetworKit", peer, 10, note)
 

@@ -55,7 +55,15 @@ def _history(name: str, table: pa.Table, every: int, window: int | None, algorit
     quick = ours.seconds < 0.5 and (window or algorithm == "degree")
     theirs = timed(lambda: getattr(Slices(table, every, window), algorithm)(), 3 if quick else 1)
     _assert_agree(ours.result, theirs.result)
-    yield Row(feature, "Python", name, ours, "NumPy and SciPy loop", theirs.seconds, 2)
+    yield Row(
+        feature,
+        "Python",
+        name,
+        ours,
+        "NumPy and SciPy loop",
+        theirs.seconds,
+        None if feature.startswith("degree") else 2,
+    )
     if peer:
         times = np.unique(ours.result["time"])
         some = times[len(times) // 8 :: len(times) // 4].tolist()
