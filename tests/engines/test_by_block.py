@@ -5,15 +5,19 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 
 import tide
-from tests.engines.comparing import SPLIT, assert_same_analyses, assert_same_scores, on_cluster, steps
+from tests.engines.comparing import SPLIT, Cluster, assert_same_analyses, assert_same_scores, on_cluster, steps
 from tests.streams import random_events
 from tide.catalog.names import resolve
 from tide.engines.local import LocalParts
 from tide.partitioned import sorting
 from tide.partitioned.division import divide, owners
 from tide.partitioned.layout import lay_out
+from tide.partitioned.unions import least_of_sets
+from tide.plans.choice import Size
 from tide.plans.running import run
 
 
@@ -143,6 +147,51 @@ def test_closed_cycles_across_blocks_take_few_supersteps(fans):
     frame = pd.DataFrame(pairs, columns=["src", "dst"]).assign(time=0)
     found = assert_same_analyses(*both(frame, tide.Snapshot()), ["pagerank"])
     assert steps(found["pagerank"]) <= 20
+
+
+def chain(length, shuffled=True):
+    ids = np.random.default_rng(0).permutation(length) if shuffled else np.arange(length)
+    return pd.DataFrame({"src": ids[:-1], "dst": ids[1:], "time": 0})
+
+
+@pytest.mark.parametrize("shuffled", [True, False])
+@pytest.mark.parametrize("blocks", [3, 16])
+def test_components_of_a_long_chain_take_logarithmic_supersteps(monkeypatch, blocks, shuffled):
+    def counted(parts, *arguments):
+        supersteps.append(arguments)
+        assert len(supersteps) <= 2 * np.log2(length)
+        return post(parts, *arguments)
+
+    length, supersteps, post = 20_000, [], LocalParts.post
+    monkeypatch.setattr(LocalParts, "post", counted)
+    monkeypatch.setattr(Size, "fitting_blocks", lambda *_: blocks)
+    _, graph = both(chain(length, shuffled), tide.Snapshot())
+    assert tide.components(graph).to_pandas()["label"].tolist() == [0] * length
+    assert supersteps
+
+
+@pytest.mark.parametrize("model", [tide.Decay(0.99), tide.Window(5)], ids=repr)
+def test_components_of_broken_chains_agree_in_every_lane(model):
+    """Each lane lacks other edges of the chain, and the hub in the middle of it joins a few far places."""
+    rng, frame = np.random.default_rng(1), chain(3000)
+    frame["time"] = np.where(rng.random(len(frame)) < 0.98, 4, rng.integers(0, 8, len(frame)))
+    fans = pd.DataFrame({"src": [*range(5000, 5200), 10, 20, 30], "dst": frame["src"][1500], "time": 3})
+    sampled = isinstance(model, tide.Decay)
+    here, there = both(pd.concat([frame, fans]), model, "graph" if sampled else "history", samples=32)
+    assert_same_analyses(here, there, ["components"])
+    if sampled:
+        pd.testing.assert_frame_equal(*(tide.components(view).samples().sort_index() for view in (here, there)))
+
+
+@pytest.mark.parametrize("partitions", [1, 2, 7])
+def test_distributed_union_find_agrees_with_scipy(partitions):
+    pairs = np.random.default_rng(partitions).integers(0, 3000, (2, 1700))
+    shares = Cluster().distribute(list(enumerate(np.array_split(pairs, partitions, axis=1)))).exchange(partitions)
+    _, sets = connected_components(coo_array((np.ones(1700), tuple(pairs)), (3000, 3000)), directed=False)
+    expected, found = np.unique(sets, return_index=True)[1][sets], np.arange(3000)
+    for numbers, least in least_of_sets(shares, "").collect():
+        found[numbers] = least
+    np.testing.assert_array_equal(found, expected)
 
 
 @pytest.mark.parametrize("direction", ["in", "out", "both"])

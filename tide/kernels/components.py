@@ -48,6 +48,35 @@ def find_roots(indptr: np.ndarray, src: np.ndarray, mask: np.ndarray, wet: np.nd
 
 
 @kernel
+def join_pairs(ends: np.ndarray, count: int) -> np.ndarray:
+    """For each of `count` numbers, the least that the columns of the `[2, n]` array `ends` connect it to."""
+    roots = np.arange(count).reshape(count, 1)
+    for i in range(ends.shape[1]):
+        a, b = _root(roots, ends[0, i], 0), _root(roots, ends[1, i], 0)
+        roots[max(a, b), 0] = min(a, b)
+    for v in range(count):
+        roots[v, 0] = roots[roots[v, 0], 0]
+    return roots.ravel()
+
+
+@kernel
+def list_borders(indptr: np.ndarray, src: np.ndarray, mask: np.ndarray, labels: np.ndarray, pairs: np.ndarray) -> int:
+    """Count the edges whose ends have different labels in some lane, once for each such lane.
+
+    The labels of as many as fit are written in the columns of the `[2, n]` array `pairs`.
+    """
+    count = 0
+    for v in range(len(indptr) - 1):
+        for i in range(np.uint64(indptr[v]), np.uint64(indptr[v + 1])):
+            for lane in range(LANES):
+                if labels[v, lane] != labels[src[i], lane] and mask[i] >> lane & 1:
+                    if count < pairs.shape[1]:
+                        pairs[0, count], pairs[1, count] = labels[v, lane], labels[src[i], lane]
+                    count += 1
+    return count
+
+
+@kernel
 def count_members(roots: np.ndarray, present: np.ndarray, sizes: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """Add up the size of each component, at its root, and each lane's components. Gives each lane's largest size."""
     largest = np.zeros(LANES, np.uint32)

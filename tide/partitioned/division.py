@@ -73,10 +73,14 @@ def owners(keys: np.ndarray, count: int) -> np.ndarray:
 
 def locate(hashes: np.ndarray, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Which of the `keys` are in a sorted list of hashes, and where."""
-    wanted = scramble(keys)
-    places = hashes.searchsorted(wanted)
-    found = np.flatnonzero(places < len(hashes))
-    found = found[hashes[places[found]] == wanted[found]]
+    return matches(hashes, scramble(keys))
+
+
+def matches(listed: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The positions in `wanted` of the values that are in a sorted list, and their positions in that list."""
+    places = listed.searchsorted(wanted)
+    found = np.flatnonzero(places < len(listed))
+    found = found[listed[places[found]] == wanted[found]]
     return found, places[found]
 
 
