@@ -21,6 +21,7 @@ from tide.engines.spark.cleanup import Lease, shuffle_lease
 from tide.engines.spark.internals import JavaObject, java_rdd, jvm, python_stage, scala_context, written_by
 from tide.engines.spark.jobs import run_job
 from tide.engines.spark.packets import IN_ORDER, Boundary, KeyedPackets, Packets, Stamp
+from tide.engines.spark.workers import freeze_imports
 from tide.errors import TideError
 
 # Keys fall in slots. Slot 0 has the packets that are sent, each keyed by its target partition. Blocks of kind k that
@@ -108,6 +109,7 @@ class SparkParts(Parts[T]):
         cores = self.engine.threads
 
         def task(index: int, blocks: Iterable[Any]) -> Iterator[Any]:
+            freeze_imports()
             threads.allowed.set(cores)
             given = checked(blocks)
             try:
