@@ -3,6 +3,7 @@ import re
 import signal
 import threading
 import time
+from dataclasses import replace
 from uuid import uuid4
 
 import numpy as np
@@ -193,6 +194,35 @@ def test_an_error_in_a_users_function_arrives_once_with_its_traceback(spark):
     with pytest.raises(ZeroDivisionError, match="mine") as raised:
         tide.map_samples(tide.read(random_events(), spark=spark).graph(every=1, samples=16), broken)
     assert "in broken" in raised.value.__notes__[-1]
+
+
+@pytest.mark.parametrize("plan", ["set", "block"])
+def test_a_job_writes_the_files_that_it_does_in_process(spark, tmp_path, plan):
+    """Core numbers run by set under either plan, and the window is empty at one of the times."""
+    frame = random_events(events=900, vertices=300, batches=3).replace({"time": {2: 5}})
+    job = tide.Job(every=1, start=1, models=[tide.Window(2)], analyze="degree,core", plan=plan, out=tmp_path / "there")
+    here, there = replace(job, plan="auto", out=tmp_path / "here").run(frame), job.run(frame, spark=spark)
+    for name in ("degree", "core"):
+        pd.testing.assert_frame_equal(*(pd.read_parquet(tmp_path / side / name) for side in ("here", "there")))
+    assert there.latest == here.latest
+    [(first_rows, expected)] = ((there.scores[model]["core"], some["core"]) for model, some in here.scores.items())
+    assert first_rows.to_spark().count() == len(expected.to_pandas())
+
+
+def test_a_job_by_set_does_not_shuffle_its_tables(spark, tmp_path, monkeypatch):
+    monkeypatch.delattr("tide.job.publishing.tables._joined")
+    result = tide.Job(every=1, samples=32, analyze="degree", out=tmp_path).run(random_events(), spark=spark)
+    assert result.record["times_published"] == pd.read_parquet(tmp_path / "degree")["time"].nunique() > 0
+
+
+def test_workers_do_not_search_their_libraries_for_garbage(spark):
+    def searched(_):
+        import numba
+
+        return any(found is vars(numba) for found in gc.get_objects())
+
+    parts = engine_for(spark).distribute([0, 1])
+    assert not all(any(parts.map(searched).collect()) for _ in range(8))
 
 
 def test_a_large_input_gets_more_partitions_unless_they_are_set(spark):

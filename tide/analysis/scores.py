@@ -31,6 +31,7 @@ class ScoreTables:
     schema: pa.Schema | None  # None if there are only measures
     all_measures: list[Measure]  # of those algorithms too
     cut: bool = False  # whether the tables may have only their first rows
+    in_runs: bool = False  # whether the table of one time may be in several pieces, as it is by block
 
     @classmethod
     def of(cls, view: View, algorithm: Algorithm, tables: Parts[Rankings], summaries: Sequence[ResultSummary]) -> Self:

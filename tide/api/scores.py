@@ -79,10 +79,16 @@ class Scores(ScoreTables):
 
 
 def run_scores(
-    view: View, algorithms: Sequence[Algorithm], *, keep: int | None = None, sink: Sink | None = None
+    view: View,
+    algorithms: Sequence[Algorithm],
+    *,
+    keep: int | None = None,
+    sink: Sink | None = None,
+    whole_sink: Sink | None = None,
 ) -> dict[str, Scores]:
     """Run several algorithms in one pass, and return their scores by name."""
-    found, cut = run(view, algorithms, keep=keep, sink=sink), keep is not None or sink is not None
+    found = run(view, algorithms, keep=keep, sink=sink, whole_sink=whole_sink)
+    cut = any(given is not None for given in (keep, sink, whole_sink))
     return {name: Scores(**vars(replace(tables, cut=cut))) for name, tables in found.items()}
 
 

@@ -6,9 +6,10 @@ import errno
 import os
 import secrets
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from stat import S_ISDIR
 from typing import Any
 
@@ -85,20 +86,25 @@ class LocalFiles(Files):
             os.rmdir(folder)
 
     def write_tables(self, folder: str, tables: Parts[Named]) -> dict[str, int]:
-        def write(named: Named) -> tuple[str, int]:
-            data = to_parquet(named[1])
-            try:
-                self.write(f"{folder}/{named[0]}", data)
-            except OSError as error:
-                raise TideError(str(error)) if on_spark else error from None  # Spark would bury the message
-            return named[0], len(data)
-
-        on_spark = tables.engine.spark is not None
+        write = partial(self.write_table, folder, on_spark=tables.engine.spark is not None)
         sizes = dict(tables.map_parts(lambda _, blocks: in_threads(write, blocks)).collect())
-        for name in sizes:
+        self.require_written(folder, sizes)
+        return sizes
+
+    def write_table(self, folder: str, named: Named, on_spark: bool) -> tuple[str, int]:
+        """Write one table as a Parquet file, and give its name and size."""
+        data = to_parquet(named[1])
+        try:
+            self.write(f"{folder}/{named[0]}", data)
+        except OSError as error:
+            raise TideError(str(error)) if on_spark else error from None  # Spark would bury the message
+        return named[0], len(data)
+
+    def require_written(self, folder: str, names: Iterable[str]) -> None:
+        """Raise an error if this process cannot see one of the files that tasks have written."""
+        for name in names:
             if not os.path.exists(f"{folder}/{name}"):
                 raise TideError(f"{folder}/{name} was written but is not there: do all Spark's hosts share the folder?")
-        return sizes
 
     def read_tables(self, engine: Engine, folder: str, groups: Sequence[Sequence[str]]) -> Parts[Named]:
         def read(name: str) -> Named:

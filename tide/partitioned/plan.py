@@ -103,7 +103,8 @@ class _BlockRun:
         tables = self.tables[0].beside(*self.tables[1:]).flat_map(lambda result: result.tables)
         scores = ScoreTables.of(self.view, self.algorithm, tables, [*self.summaries, ResultSummary(sizes, {})])
         first, *others = self.warm.values() or [self.view.engine.distribute([])]
-        return scores, WarmStart(self.algorithm.name, first.beside(*others), divided=bool(self.warm))
+        warm = WarmStart(self.algorithm.name, first.beside(*others), divided=bool(self.warm))
+        return replace(scores, in_runs=True), warm
 
     def _measure(self, division: Division, measures: Measures) -> None:
         nobody, present = division.edgeless(Vertices.empty()), np.empty(0, np.uint16)

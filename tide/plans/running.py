@@ -24,8 +24,13 @@ def run(
     keep: int | None = None,
     samples: bool = False,
     sink: Sink | None = None,
+    whole_sink: Sink | None = None,
 ) -> dict[str, ScoreTables]:
-    """Each algorithm's tables, by name. The warm states that they leave are recorded in the view."""
+    """Each algorithm's tables, by name. The warm states that they leave are recorded in the view.
+
+    A table that is finished in one piece, as all are by set, goes through the `whole_sink` if there is one, and any
+    other through the `sink`.
+    """
     if not isinstance(view, View):
         raise InputError(
             f"An algorithm takes a graph or a history, as from events.graph(every='1d'), not {type(view).__name__}."
@@ -45,7 +50,7 @@ def run(
     plan = choose(view, bound)
     found: dict[str, tuple[ScoreTables, WarmStart]] = {}
     if some := [one for one in bound if one.name not in plan.by_block]:
-        found |= run_by_set(view, some, starts, options, sink, plan.stretches, plan.groups)
+        found |= run_by_set(view, some, starts, options, whole_sink or sink, plan.stretches, plan.groups)
     if some := [one for one in bound if one.name in plan.by_block]:
         found |= run_by_block(view, some, starts, options, sink, plan.blocks)
     view.produced.update({algorithm.warm_key: found[algorithm.name][1] for algorithm in algorithms})

@@ -135,5 +135,5 @@ class SparkEngine(Engine):
         def unpack(batches: Iterable[Any]) -> Iterator[Any]:
             return (pa.ipc.read_record_batch(cell.as_buffer(), schema) for batch in batches for cell in batch.column(0))
 
-        packed = self.spark.createDataFrame(self.to_rdd(tables).flatMap(pack), "batch binary")
+        packed = self.spark.createDataFrame(self.to_rdd(self.adopt(tables)).flatMap(pack), "batch binary")
         return packed.mapInArrow(unpack, from_arrow_schema(schema))

@@ -29,6 +29,7 @@ from tide.models import Clock
 
 _Placed = tuple[tuple[str, int, int], pa.Table]  # rows, with their file, their model's place and their first rank
 _EDGES_A_TASK = 8_000_000  # bounds the rows that one writing task holds
+_ROWS_ON_DRIVER = 500_000  # the most first rows, of all the tables and times together, that are brought to the driver
 
 
 def analysed(views: Sequence[View], algorithms: Sequence[Algorithm], keep: int | None) -> Results:
@@ -47,9 +48,11 @@ def stage_tables(
     """Analyse the views into a folder. Return scores that hold the first `rows` of each time, and the files' names."""
     if not views[0].engine.spark:
         return _streamed(files, folder, views, algorithms, keep, rows)
+    if len(views) == 1 and isinstance(files, LocalFiles):
+        return _written_by_tasks(files, folder, views[0], algorithms, keep, rows)
     results = analysed(views, algorithms, keep)
     names = list(files.write_tables(folder, _joined(results, views[0])))
-    return results if rows is None else _first_rows(results, rows), names
+    return _first_rows(results, rows), names
 
 
 def stage_summaries(files: Files, folder: str, results: Results, clock: Clock, extra: dict[str, float]) -> list[str]:
@@ -146,6 +149,32 @@ class _Writer:
             self._pending.append(self._pool.submit(lambda: self._files.write(path, to_parquet(table))))
 
 
+def _written_by_tasks(
+    files: LocalFiles, folder: str, view: View, algorithms: Sequence[Algorithm], keep: int | None, rows: int | None
+) -> tuple[Results, list[str]]:
+    """On Spark, the task that finishes a whole table writes it, so that just its first rows are cached or moved."""
+    clock, model = view.clock, view.model.label
+
+    def write(rankings: Rankings) -> Rankings:
+        rankings = rankings.with_text_ids()
+        for ranked in rankings.by_time():
+            named = file_name(ranked.name, clock, ranked.time), ranked.labelled(clock, model)
+            files.write_table(folder, named, on_spark=True)
+        return rankings if rows is None else rankings.top(rows)
+
+    def file_names(rankings: Rankings) -> list[str]:
+        return [file_name(rankings.name, clock, time) for time in rankings.times]
+
+    scores = run_scores(view, algorithms, keep=keep, sink=Rankings.with_text_ids, whole_sink=write)
+    results = _first_rows({model: scores}, rows)
+    written = dict.fromkeys(one.tables for one in results[model].values() if not one.in_runs)
+    names = [name for tables in written for name in tables.flat_map(file_names).collect()]
+    files.require_written(folder, names)
+    if in_runs := {name: one for name, one in scores.items() if one.in_runs}:
+        names += files.write_tables(folder, _joined({model: in_runs}, view))
+    return results, names
+
+
 def _joined(results: Results, view: View) -> Parts[Named]:
     """The files of all the tables, left on the executors. A file's rows may come from several blocks and models."""
     clock, blanks = view.clock, _blanks(results, view.clock)
@@ -170,12 +199,19 @@ def _joined(results: Results, view: View) -> Parts[Named]:
     return sides[0].beside(*sides[1:]).map_parts(join)
 
 
-def _first_rows(results: Results, rows: int) -> Results:
-    """Cut in one pass, so that the report does not read the whole tables again for each thing that it shows."""
+def _first_rows(results: Results, rows: int | None) -> Results:
+    """The scores with just the first `rows` of each time, or as they are for None.
+
+    The report reads these for each thing that it shows, so unless they are many they come to the driver in one job.
+    """
+    if rows is None:
+        return results
+    most = rows * sum(len(one.view.moments) for scores in results.values() for one in scores.values())
 
     @cache
     def cut(tables: Parts[Rankings]) -> Parts[Rankings]:
-        return tables.map(lambda rankings: rankings.top(rows)).keep(description="the top of each table")
+        tops = tables.map(lambda rankings: rankings.top(rows))
+        return LocalEngine().adopt(tops) if most <= _ROWS_ON_DRIVER else tops.keep(description="the top of each table")
 
     return {
         model: {name: replace(one, tables=cut(one.tables)) for name, one in scores.items()}
