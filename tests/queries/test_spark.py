@@ -14,7 +14,7 @@ from tests.commands import tide_command
 from tests.queries.cases import graphs, records, vertices_of
 from tests.streams import random_events
 from tide.engines.local import LocalEngine
-from tide.graph.log import extend_logs
+from tide.graph.partitions import extend_logs
 from tide.queries.dispatch import Answer, to_pandas
 from tide.queries.requests import _Rounds
 

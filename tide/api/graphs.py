@@ -10,8 +10,8 @@ import pyarrow as pa
 
 from tide.api.sample import Sample
 from tide.errors import InputError
-from tide.graph.log import extend_logs
 from tide.graph.masked_frames import aggregate_graphframe
+from tide.graph.partitions import extend_logs, with_room_for
 from tide.graph.stream import EventStream
 from tide.graph.timeline import paced, surveyed
 from tide.graph.views import View, end_time, joint_traits
@@ -99,6 +99,7 @@ class Graph(View):
         logs = logs.map(lambda log: sampling.forget(log, time))
         if events is not None:
             traits, attributes = joint_traits(traits, events.traits), events.attributes or attributes
+            logs = with_room_for(logs, int(self.census.counts.sum()) + events.table.counts.events, self.traits)
             logs = extend_logs(logs, self.engine.adopt(events.table.timed(clock.calendar)), traits.directed)
             pace = pace.naming(events.table.places(clock.calendar))
         logs, census = surveyed(logs, clock, "advancing the graph")

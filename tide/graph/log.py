@@ -10,7 +10,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tide.engines import Parts
 from tide.engines.spilling import Spill
 from tide.events.table import Op
 from tide.events.values.ids import TEXT
@@ -165,34 +164,6 @@ class Log:
             keys ^= (kinds ^ kinds[0])[piece.kind]
         hashing.event_keys(self.vertices.keys, piece.src, piece.dst, piece.time, self.directed, keys)
         return keys
-
-
-def extend_logs(logs: Parts[Log] | None, tables: Parts[pa.Table], directed: bool, events: int = 0) -> Parts[Log]:
-    """Merge events into partitioned logs, or into new ones that suit so many `events`. The result is lazy."""
-    count = logs.count if logs else tables.engine.partitions_for(events)
-    arrived = tables.flat_map(lambda table: _address(table, count)).exchange(count)
-
-    def merge(index: int, blocks: Iterator[Any]) -> Iterator[Log]:
-        log = next(blocks) if existing else Log(directed, counts_deletions=index == 0)
-        yield log.extend(blocks)
-
-    existing = logs is not None
-    return (logs.beside(arrived) if logs else arrived).map_parts(merge)
-
-
-def _address(table: pa.Table, count: int) -> Iterator[tuple[int, pa.Table]]:
-    """Equal events meet in one partition, where their copies are numbered. Deletions go to all."""
-    if count == 1:
-        yield 0, table
-        return
-    ends = sum(hashing.scramble(id_keys(table[end]) + hashing.GOLDEN) for end in ("src", "dst"))
-    target = (hashing.scramble(ends + table["time"].to_numpy().view(np.uint64)) % np.uint64(count)).astype(np.int64)
-    if "op" in table.column_names:
-        target[np.isin(table["op"].to_numpy(), [Op.DELETE, Op.DELETE_VERTEX])] = count
-    *groups, everywhere = np.split(stable_order(target), np.cumsum(np.bincount(target, minlength=count))[:count])
-    for index, rows in enumerate(groups):
-        if len(rows) or len(everywhere):
-            yield index, table.take(np.concatenate([rows, everywhere]))
 
 
 def _stretches(tables: list[pa.Table]) -> Iterator[pa.Table]:

@@ -11,8 +11,9 @@ from tide.errors import InputError
 from tide.events.summary import TimeRange, suggest_every
 from tide.events.table import EventTable, Traits
 from tide.graph.attributes import Attributes
-from tide.graph.log import Log, extend_logs
+from tide.graph.log import Log
 from tide.graph.pace import Pace
+from tide.graph.partitions import extend_logs
 from tide.graph.timeline import Census, now, paced, surveyed
 from tide.models import Clock, Model, Snapshot, Window
 from tide.models.clock import EARLIEST

@@ -16,7 +16,8 @@ from tide.errors import InputError
 from tide.events.table import Traits
 from tide.files.locating import locate
 from tide.graph.erasure import Erased
-from tide.graph.log import Log, extend_logs
+from tide.graph.log import Log
+from tide.graph.partitions import extend_logs
 from tide.graph.repeats import Deliveries
 from tide.graph.sampling import Sampling
 from tide.graph.timeline import Census, now, paced, surveyed
@@ -217,7 +218,8 @@ class StoredState(RunState):
         """The stored logs with the new events, and their census."""
         before, schedule = self.manifest, self.schedule
         clock, pace = schedule.clock, pace_from(before.pace)
-        logs = load_logs(self.ledger, before, self.engine) if before.partitions else None
+        arriving = 0 if intake.table is None else intake.table.counts.events
+        logs = load_logs(self.ledger, before, self.engine, arriving) if before.partitions else None
         if intake.table is not None:
             tables = self.engine.adopt(intake.table.timed(clock.calendar))
             tables = tables.map(erased.from_events) if erased else tables
@@ -226,7 +228,7 @@ class StoredState(RunState):
             elif intake.arrived and self.source.repeats != "separate":
                 logs, tables = self._unrepeated(logs, tables, intake)
             self._arrived = tables
-            logs = extend_logs(logs, tables, traits.directed, intake.table.counts.events)
+            logs = extend_logs(logs, tables, traits.directed, arriving)
             pace = pace.naming(intake.table.places(clock.calendar))
         assert logs is not None
         logs, census = surveyed(logs, clock, "advancing the state")

@@ -6,7 +6,6 @@ A file is named after its content, so a run writes just the pieces that are new 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 from zlib import crc32
 
@@ -20,14 +19,14 @@ from tide.events.table import Traits
 from tide.events.values.ids import TEXT
 from tide.files.base import Named
 from tide.files.parquet import packed, unpacked
-from tide.graph.log import Log, extend_logs
+from tide.graph.log import Log
+from tide.graph.partitions import with_room_for
 from tide.graph.pieces import Piece
 from tide.graph.vertices import Vertices
 from tide.state.ledger import Ledger
 from tide.state.manifest import Manifest
 
 _TYPES = {"src": "u4", "dst": "u4", "at": "i8", "key": "u8", "weight": "f8", "kind": "u4", "until": "i8"}
-_OUTGROWN = 4  # a state is partitioned anew when the engine wants this many times more partitions
 
 
 def save_logs(
@@ -64,8 +63,11 @@ def save_logs(
     return list(described.notes), ledger.write(attempt, described.flat_map(fresh))
 
 
-def load_logs(ledger: Ledger, manifest: Manifest, engine: Engine) -> Parts[Log]:
-    """The stored log, not yet read. It keeps its partitions on Spark, and is one in this process."""
+def load_logs(ledger: Ledger, manifest: Manifest, engine: Engine, arriving: int = 0) -> Parts[Log]:
+    """The stored log, not yet read, with room for so many `arriving` events.
+
+    On Spark it keeps its partitions until it outgrows them, and in this process it is one.
+    """
     traits, stored = Traits(**manifest.traits), list(enumerate(manifest.partitions))
     shares = [[part] for part in stored] if engine.spark else [stored]
     groups = [
@@ -79,12 +81,7 @@ def load_logs(ledger: Ledger, manifest: Manifest, engine: Engine) -> Parts[Log]:
         yield Log.merge([_log(number, part, decoded, traits) for number, part in shares[index]])
 
     logs = ledger.files.read_tables(engine, ledger.data, groups).map_parts(build)
-    wanted = engine.partitions_for(manifest.held)
-    if wanted == logs.count or (logs.count > 1 and wanted < _OUTGROWN * logs.count):
-        return logs
-    forgotten = sum(part["forgotten"] for part in manifest.partitions)
-    logs = extend_logs(None, logs.flat_map(lambda log: _keyed_tables(log, traits)), traits.directed, manifest.held)
-    return logs.map(lambda log: replace(log, forgotten=forgotten * log.counts_deletions))
+    return with_room_for(logs, manifest.held + arriving, traits)
 
 
 def _decoded(table: pa.Table, spill: Spill) -> Piece | Vertices:
@@ -106,18 +103,6 @@ def _log(number: int, part: dict[str, Any], files: dict[str, Any], traits: Trait
         forgotten=part["forgotten"],
         ids_in_use=part["ids_in_use"],
     )
-
-
-def _keyed_tables(log: Log, traits: Traits) -> Iterator[pa.Table]:
-    """The events, in tables of one schema."""
-    ends = pa.int64() if traits.integer_ids else TEXT
-    fields = {"src": ends, "dst": ends, "time": pa.int64(), "op": pa.int8(), "key": pa.uint64()}
-    schema = pa.schema(fields | ({"weight": pa.float64()} if traits.weighted else {}) | {"kind": TEXT})
-    for table in map(log.to_table, filter(len, log.counted)):
-        if traits.kinded and "kind" not in table.column_names:
-            table = table.append_column("kind", pa.repeat("", len(table)))
-        names = [name for name in schema.names if name in table.column_names]
-        yield table.select(names).cast(pa.schema(map(schema.field, names)))
 
 
 def _piece_mark(piece: Piece) -> str:
