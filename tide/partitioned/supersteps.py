@@ -113,7 +113,8 @@ class _Degrees:
         return cls(small, places, degrees.ravel()[places]) if len(places) < degrees.size / 8 else degrees
 
     def astype(self, dtype: Any, copy: bool) -> np.ndarray:
-        degrees = self.small.astype(dtype)
+        degrees = rows(len(self.small), dtype)
+        degrees[:] = self.small
         degrees.ravel()[self.places] = self.others
         return degrees
 
@@ -191,7 +192,8 @@ class _Superstep:
         if told := [message.description for message in heard if message.description]:
             slow_vertices.solve(told, program, progress, self.division, own_rows, members, block, state, inbox)
         iteration = BlockSweeps(program, own_rows, state, inbox, progress)
-        iteration.advance(_LOCAL_STEPS[self.exact] if self._free else 0)
+        # While most sums still move, settling a block against old messages makes it overshoot, and costs supersteps.
+        iteration.advance(_LOCAL_STEPS[self.exact] if self._free else 0, only_for_few=not self.exact)
         return iteration
 
     def _messages(

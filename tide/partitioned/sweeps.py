@@ -62,11 +62,11 @@ class BlockSweeps(Sweeps):
         """What the rows send after the last step."""
         return self._inbox
 
-    def advance(self, extra: int) -> None:
-        """Take a step, and up to `extra` more while they still change something."""
+    def advance(self, extra: int, only_for_few: bool = False) -> None:
+        """Take a step, and up to `extra` more while they change something; or, `only_for_few`, just a few rows."""
         self.step(self._progress.pooled)
         for _ in range(extra):
-            if self.settled or self.overflowed:
+            if self.settled or self.overflowed or (only_for_few and not self.few_move):
                 return
             self.settle_slow_vertices()
             self.step(self._progress.pooled)
