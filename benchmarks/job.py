@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -13,6 +14,8 @@ from benchmarks.scipy_loop import NAMES
 from benchmarks.streams import heavy_tailed
 
 SECONDS, START = 600, 1_767_225_600
+EMPTY_JOB = [*SUBMIT[:-1], Path(__file__).with_name("empty_job.py")]
+SPARK_LIMIT = 1.5  # the most time beyond an empty PySpark job, as a multiple of the time in process
 
 
 def rows(large: bool) -> Iterator[Row]:
@@ -31,7 +34,7 @@ def _whole_job(name: str, data: Path, target: float | None = None) -> Iterator[R
         here, there, theirs = (Path(scratch, name) for name in ("here", "spark", "scipy"))
         job = [data, "--every", f"{SECONDS}s", "--analyze", ",".join(NAMES), "--out"]
         local = timed_process(sys.executable, "-m", "tide", "run", *job, here, repeats=3)
-        spark = timed_process(*SUBMIT, *job, there)
+        spark, empty = timed_process(*SUBMIT, *job, there, repeats=2), timed_process(*EMPTY_JOB, repeats=2)
         script = timed_process(sys.executable, "-m", "benchmarks.scipy_loop", data, SECONDS, here / "summary", theirs)
         for algorithm in NAMES:
             top = _last_top(here / algorithm)
@@ -41,6 +44,9 @@ def _whole_job(name: str, data: Path, target: float | None = None) -> Iterator[R
             assert (gap.abs() <= 6 * error).mean() > 0.95, algorithm
     yield Row("whole job", "command line", name, local, "SciPy script", script.seconds, target)
     yield Row("whole job", "spark-submit", name, spark, "SciPy script", script.seconds)
+    beyond, note = replace(spark, seconds=spark.seconds - empty.seconds), f"an empty job takes {empty.seconds:.1f} s"
+    feature, least = "whole job, beyond an empty PySpark job", 1 / SPARK_LIMIT if target else None
+    yield Row(feature, "spark-submit", name, beyond, "Tide in process", local.seconds, least, note)
 
 
 def _last_top(folder: Path) -> pd.DataFrame:

@@ -21,7 +21,7 @@ from benchmarks.streams import heavy_tailed
 
 BATCHES, REPLAYED, SAMPLES = 30, 8, 96
 NAMES, OPTIONS = ["degree", "katz", "pagerank"], {"katz.alpha": 0.0005}
-TARGETS = {"set": 200, "block": 10}
+TARGETS = {"set": 200, "block": 50}
 
 
 def rows(large: bool) -> Iterator[Row]:
