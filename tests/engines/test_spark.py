@@ -48,6 +48,14 @@ def test_components_of_text_ids_under_adaptive_execution(spark, plan):
     assert any(name.isDefined() and re.match("Tide: .*components (at|up to) 12", name.get()) for name in names)
 
 
+def test_components_of_long_chains_by_block(spark):
+    ids = np.random.default_rng(0).permutation(600)
+    frame = pd.DataFrame({"src": ids[:-1], "dst": ids[1:], "time": 0}).drop(index=250)
+    graph = tide.read(frame, spark=spark).graph(tide.Snapshot(), every=1, plan="block")
+    labels = tide.components(graph).to_pandas().set_index("vertex")["label"]
+    assert labels[ids].tolist() == [ids[:251].min()] * 251 + [ids[251:].min()] * 349
+
+
 def test_results_come_back_as_a_dataframe(spark):
     scores = tide.degree(tide.read(random_events(), spark=spark).history(every=4))
     frame = scores.to_spark()

@@ -30,11 +30,19 @@ def least_of_sets(pairs: Parts[np.ndarray], description: str) -> Parts[np.ndarra
     count, steps = pairs.count, counting(1)
     links = pairs.flat_map(lambda some: _relinked(*_solved(some), count)).exchange(count)
     while True:
-        home, links = links.map_parts(partial(_superstep, count)).post(
-            lambda block: block if isinstance(block, bool) else None, f"{description}, merging step {next(steps)}"
-        )
+        stepped = links.map_parts(partial(_superstep, count))
+        home, sent = stepped.post(_verdict, f"{description}, merging step {next(steps)}")
         if all(home.notes):
-            return home.filter(lambda block: isinstance(block, np.ndarray))
+            return _arrays(home)
+        links = _arrays(sent)
+
+
+def _verdict(block: np.ndarray | bool) -> bool | None:
+    return block if isinstance(block, bool) else None
+
+
+def _arrays(blocks: Parts[np.ndarray | bool]) -> Parts[np.ndarray]:
+    return blocks.flat_map(lambda block: [] if isinstance(block, bool) else [block])
 
 
 def _superstep(count: int, index: int, arrived: Iterator[np.ndarray]) -> Iterator[tuple[int | None, np.ndarray | bool]]:
