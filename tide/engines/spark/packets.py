@@ -17,8 +17,6 @@ import pyarrow as pa
 from pyspark import cloudpickle
 from pyspark.serializers import Serializer, read_int
 
-from tide.kernels.memory import aligned
-
 PACKET = (4 << 20) - 1024  # with its headers, this just fills whole regions of the JVM's heap
 _INLINE = 1 << 15  # a smaller buffer stays inside the pickle
 _HEADER = struct.Struct(">qiiiiqq")  # a Stamp; the number of buffers; this one's number and size; the offset in it
@@ -112,7 +110,8 @@ class _Arrival:
 
     def read(self, stream: Any, part: int, size: int, offset: int, length: int) -> None:
         if part not in self.buffers:
-            self.buffers[part] = aligned(size, np.uint8)  # rows of lanes start on a cache line
+            raw = np.empty(size + 64, np.uint8)
+            self.buffers[part] = raw[-raw.ctypes.data % 64 :][:size]  # rows of lanes start on a cache line
             self.missing += size
         self.missing -= stream.readinto(self.buffers[part][offset : offset + length].data)
 
