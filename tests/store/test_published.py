@@ -207,3 +207,27 @@ def test_the_options_of_an_inner_algorithm_are_compared_too():
     (first,), (second,) = (resolve("refine", {"refine.of": "pagerank", "pagerank.damping": d}) for d in (0.5, 0.6))
     assert changed_options(algorithm_settings(first), first) == []
     assert changed_options(algorithm_settings(first), second) == ["refine.of.damping was 0.5 and is now 0.6"]
+
+
+@pytest.mark.parametrize("model", [tide.Window(4), tide.Decay(0.8), tide.Snapshot()])
+def test_a_run_on_the_next_file_alone_is_refused(tmp_path, model):
+    job = job_in(tmp_path, models=model, samples=16)
+    job.run(until(15))
+    refused(job, since(15), "this input lacks.*one file at a time, run it with state=")
+
+
+def test_a_run_on_the_file_before_is_refused_unless_it_leaves_the_later_times(tmp_path):
+    job = job_in(tmp_path)
+    job.run(since(15))
+    refused(job, until(15), "still count at 16.*give end=15")
+    assert replace(job, end=15).run(until(15)).record["times_published"] == 15
+
+
+@pytest.mark.parametrize(("length", "step"), [(1, 10), (4, 10), (12, 5)])
+def test_runs_follow_each_other_if_each_has_the_input_that_it_needs(tmp_path, length, step):
+    job, once = (job_in(folder, models=tide.Window(length)) for folder in (tmp_path, tmp_path / "once"))
+    for first in range(15, 30, step):
+        needed = EVENTS[EVENTS["time"].between(first + 1 - length, first + step - 1)]
+        replace(job, start=first + 1).run(needed)
+    replace(once, start=16).run(EVENTS)
+    pd.testing.assert_frame_equal(table(job.out), table(once.out))

@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 from tide.errors import InputError
 from tide.graph.views import View
 from tide.job.publishing.published import Published
-from tide.models.clock import EARLIEST
+from tide.models.clock import EARLIEST, LATEST
 from tide.trends.changes import first_needed
 
 _CORRECTED = 100  # a correction removes one event, or at most one in so many
@@ -54,12 +54,21 @@ def continuation(
     """
     paths, own = folder.times(), sorted({time for view in views for time in view.moments})
     published = np.array(list(paths), np.int64)
-    if not len(published) or not (carries_on or folder.state or (own[0] <= published[-1] and published[0] <= own[-1])):
+    if not len(published):
         return Continuation()
+    stateless, reach = not (carries_on or folder.state), _reach(views, own[0])
+    if stateless and own[-1] < published[0]:
+        if whole and not asked:
+            _refuse_missed_history(folder, views, own[-1], int(published[0]))
+        return Continuation()
+    follows = stateless and published[-1] < own[0]
     overtaken = tuple(time for time in paths if own[0] < time < own[-1] and time not in set(own))
 
     # The first of these times is the last that is out of reach, so what it lacks is of no account.
-    start = int(published.searchsorted(_reach(views, own[0]), "right"))
+    start = int(published.searchsorted(reach, "right"))
+    if follows and _first_batch_start(views[0]) <= reach:
+        # The summaries cannot say on which side of `reach` events are missing, and the input does go back that far.
+        start = int(published.searchsorted(reach, "left")) + 1
     times = published[max(0, start - 1) : None if whole else published.searchsorted(own[-1], "right")]
     if not len(times):
         return Continuation()
@@ -71,13 +80,31 @@ def continuation(
     later = times > own[-1]
     unfounded = tuple(times[later].tolist()) if lost[later].any() else ()
     if not asked and (not _is_correction(lost, had) or (unfounded and folder.state)):
-        raise _refusal(folder, views, own, times, lost)
+        raise _refusal(folder, views, own, times, lost, follows)
     unfounded = () if folder.state else unfounded
-    if uncounted > 1 and not asked:
-        return Continuation(
-            uncounted, overtaken, unfounded, _whole_from(folder, paths, views[0], int(times[0]), uncounted)
+    if uncounted <= 1 or asked:
+        return Continuation(0, overtaken, unfounded)
+    if follows:  # its times are all new, so there are no better changes of theirs to keep
+        return Continuation(uncounted)
+    return Continuation(uncounted, overtaken, unfounded, _whole_from(folder, paths, views[0], int(times[0]), uncounted))
+
+
+def _refuse_missed_history(folder: Published, views: Sequence[View], last: int, first_published: int) -> None:
+    """Refuse a run that ends at `last`, before the published times, if its events still count at the first of them.
+
+    Those times may have been computed without the events, and the run would leave them as they are.
+    """
+    if _reach(views, first_published) <= views[0].census.newest:
+        show = views[0].clock.show
+        raise InputError(
+            f"This input has events that still count at {show(first_published)}, where the times in {folder.root} "
+            "begin, but it lacks the events of those times. Give all the input in one run, or give --out another "
+            f"folder. If those times were computed with these events, give --to {show(last)}."
         )
-    return Continuation(0, overtaken, unfounded)
+
+
+def _first_batch_start(view: View) -> int:
+    return view.clock.start(int(view.census.batches[0])) if len(view.census.batches) else LATEST
 
 
 def _whole_from(folder: Published, paths: dict[int, str], view: View, time: int, uncounted: int) -> int:
@@ -115,7 +142,7 @@ def _is_correction(lost: np.ndarray, had: np.ndarray) -> bool:
 
 
 def _refusal(
-    folder: Published, views: Sequence[View], own: list[int], times: np.ndarray, lost: np.ndarray
+    folder: Published, views: Sequence[View], own: list[int], times: np.ndarray, lost: np.ndarray, follows: bool
 ) -> InputError:
     show, short = views[0].clock.show, times[lost > 0].tolist()
     ways = []
@@ -125,6 +152,8 @@ def _refusal(
         ways.append("Put the missing input back, or give --out another folder.")
         if safe := [time for time in own if _reach(views, time) >= short[-1]]:
             ways.append(f"The input is enough for the times from --from {show(safe[0])}.")
+    if follows:
+        ways.append("To give a job one file at a time, run it with --state from the first file on.")
     batches = f"the batches that end from {show(short[0])} to {show(short[-1])}"
     return InputError(
         f"The times in {folder.root} were built on {int(lost.sum()):,} events that this input lacks, in "
