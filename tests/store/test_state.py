@@ -110,6 +110,24 @@ def test_a_batch_id_that_was_seen_is_ignored(tmp_path):
     assert (facts["events_read"], facts["batch_ids"]) == (5, [[0, 3], "extra"])
 
 
+@pytest.mark.parametrize("repeats", ["auto", "once", "separate"])
+def test_new_rows_count_when_batch_ids_start_again(tmp_path, repeats):
+    events, job = random_events(events=900, vertices=300, batches=6), job_in(tmp_path)
+    parts = [events[events["time"] == batch] for batch in range(6)]
+    for number, batch in [(0, 0), (1, 1), (0, 2), (0, 2), (1, 3), (0, 0), (2, 4), (2, 4), (1, 5)]:
+        job.run(parts[batch], batch_id=number, repeats=repeats)
+    job_in(tmp_path / "once", state=None).run(events)
+    pd.testing.assert_frame_equal(table(job.out), table(tmp_path / "once/out"))
+
+
+def test_a_stream_that_starts_again_from_its_first_row_adds_only_the_new_ones(tmp_path):
+    events, job = random_events(events=900, vertices=300, batches=60), job_in(tmp_path, models=tide.Window(2))
+    job.run(events[events["time"] < 55], batch_id=0)
+    assert job.run(events[events["time"] < 55], batch_id=0).record["rows"] == 0
+    job.run(events, batch_id=0)
+    assert measure(job.out, "events")[60] == len(events)
+
+
 def test_a_run_with_nothing_new_changes_no_result(tmp_path):
     job = job_in(tmp_path, analyze="degree,pagerank")
     first = job.run(random_events(), batch_id=1)

@@ -38,7 +38,8 @@ class Job(JobOptions):
     def run(self, source: Any, *, spark: Any = None, batch_id: int | str | None = None, **reading: Any) -> Result:
         """Run on anything that `tide.read` takes, with its options, or on `Events`.
 
-        With a state, a `batch_id` that it has seen is ignored, so `job.run(frame, batch_id=n)` is exactly once.
+        With a state, `job.run(frame, batch_id=n)` is exactly once: rows that come again under an id that it has seen
+        are ignored. Other rows under such an id count, as after a streaming checkpoint is reset.
         """
         self.check(source, batch_id, reading)
         source = self.source(source, spark, reading)

@@ -31,7 +31,7 @@ from tide.job.schedule import Schedule
 from tide.job.sources.intake import Intake, from_memory, with_batch
 from tide.job.sources.kafka import from_kafka
 from tide.job.sources.landing import from_files
-from tide.job.sources.redelivery import new_rows
+from tide.job.sources.redelivery import is_retry, new_rows
 from tide.job.sources.source import Source
 from tide.job.sources.spark_table import from_catalog, reread
 from tide.job.sources.versioned import from_versioned
@@ -87,9 +87,7 @@ class StoredState(RunState):
     def read(self) -> Intake:
         source, job, ledger, before, schedule = self.source, self.job, self.ledger, self.manifest, self.schedule
         seen = before.batch_ids if self.batch_id is None else with_batch(before.batch_ids, self.batch_id)
-        if self.batch_id is not None and seen == before.batch_ids:
-            notice(f"Batch {self.batch_id} has been read before, so it is ignored.")
-            return Intake()
+        retried = self.batch_id is not None and seen == before.batch_ids
         if source.kind == "versioned":
             return from_versioned(source, before, schedule)
         table = source.name if source.kind == "table" else None
@@ -105,8 +103,9 @@ class StoredState(RunState):
         elif source.kind == "files":
             consumed = load_consumed(ledger, before)
             intake = from_files(source, consumed, before.reading, schedule.clock.calendar, job.mark_read)
-        elif self.batch_id is None or source.repeats == "once":
+        elif self.batch_id is None or retried or source.repeats == "once":
             intake = from_memory(source, before, load_consumed(ledger, before), schedule.clock.calendar)
+            intake = replace(intake, retried=retried)
         else:  # the caller's ids say what is new
             intake = Intake.of(source.read(source.given, before.reading))
         return intake if self.batch_id is None else intake.having(batch_ids=seen)
@@ -223,7 +222,7 @@ class StoredState(RunState):
             tables = tables.map(erased.from_events) if erased else tables
             if logs is not None and intake.replaces_from is not None:
                 logs, tables = reread(logs, tables, clock, schedule.horizon(before.floor), intake.replaces_from)
-            elif intake.arrived and self.source.repeats != "separate":
+            elif intake.arrived and (intake.retried or self.source.repeats != "separate"):
                 logs, tables = self._unrepeated(logs, tables, intake)
             self._arrived = tables
             logs = extend_logs(logs, tables, traits.directed, intake.table.counts.events)
@@ -245,6 +244,8 @@ class StoredState(RunState):
             if any(span.first <= stored[1] for span in deliveries.spans.values()):
                 logs = logs.keep(description="loading the state")
                 deliveries = replace(deliveries, stored=logs)
+        if intake.retried and is_retry(deliveries, stored[0], self.batch_id):
+            return logs, tables.map(lambda table: table.slice(0, 0))
         # A file that had only the events of erased vertices has no rows by now.
         arrived = {name: found for name, found in intake.arrived.items() if name in deliveries.spans}
         return logs, new_rows(deliveries, arrived, intake.known, self.source.repeats, stored)

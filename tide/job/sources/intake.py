@@ -22,6 +22,7 @@ class Intake:
     If `replaces_from` is a time, the events stand in for all that the state has from then on, and with `revises`
     they may differ where their counts do not. `consumed` is the record of the files, if that has changed. If the events
     may have been read before, `arrived` has their `sketches`, and `known` is the record to compare them with.
+    They are `retried` if they come under a batch id that the state has seen.
     """
 
     table: EventTable | None = None
@@ -32,6 +33,7 @@ class Intake:
     revises: bool = False
     arrived: dict[str, tuple[Sketch, set[int]]] = field(default_factory=dict)
     known: dict[str, Consumed] = field(default_factory=dict)
+    retried: bool = False
 
     @classmethod
     def of(cls, table: EventTable, files: int = 0) -> Intake:

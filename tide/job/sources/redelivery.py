@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 
 from tide.engines import Parts
 from tide.graph.repeats import STORED, Deliveries, Overlap, name_of
+from tide.notices import notice
 from tide.state.consumed import Consumed, Sketch, row_hashes
 
 
@@ -31,6 +32,18 @@ def sketches(tables: Parts[pa.Table], consumed: Mapping[str, Consumed]) -> dict[
     return found
 
 
+def is_retry(deliveries: Deliveries, stored_from: int, batch_id: int | str | None) -> bool:
+    """Whether the rows under a batch id that has been seen are all in the log, or too old for it to have kept them.
+
+    If they are not, the ids have started again, as Spark's do with a new checkpoint. A notice says which is so.
+    """
+    if deliveries.spans and any(deliveries.without_known(deliveries.spans, stored_from).map(len).collect()):
+        notice(f"The batch id {batch_id} has been used before, but for other rows, so the new ones count.")
+        return False
+    notice(f"The batch id {batch_id} has been used before, and it has no new rows, so it is ignored.")
+    return True
+
+
 def new_rows(
     deliveries: Deliveries,
     arrived: Mapping[str, tuple[Sketch, set[int]]],
@@ -42,6 +55,8 @@ def new_rows(
 
     The log has every event of the times that are `stored`, first to last. Of older ones just the sketches can tell.
     """
+    if mode == "separate":
+        return deliveries.tables
     overlaps = {overlap.name: overlap for overlap in deliveries.overlaps(mode, stored[1])}
     for name, overlap in overlaps.items():
         if overlap.earlier == STORED:
