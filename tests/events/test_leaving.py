@@ -5,6 +5,7 @@ from collections import Counter
 
 import networkx as nx
 import numpy as np
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -72,6 +73,18 @@ def test_the_whole_graph_weighs_each_edge_by_its_chance(frame, undirected):
     edges = sample.to_networkx()
     assert {(data["time"], data["weight"], data["kind"]) for *_, data in edges.edges(data=True)} < known
     assert nx.to_numpy_array(edges, sample.vertices) == pytest.approx(sample.to_scipy().toarray())
+
+
+@pytest.mark.parametrize("ids", [int, str])
+def test_the_whole_graph_has_the_events_and_vertices_that_no_sample_holds(ids):
+    ages = np.arange(400)
+    events = pd.DataFrame({"src": map(ids, ages + 10), "dst": map(ids, ages % 3), "time": 399 - ages})
+    graph = tide.read(events).graph(tide.Decay(power=1), every=1, samples=16)
+    assert len(graph.edges) < 200 and graph.vertices == sorted({*events["src"], *events["dst"]})
+    exact = dict.fromkeys(events["src"], 0) | pd.Series(1 / (1 + ages)).groupby(events["dst"]).sum().to_dict()
+    assert dict(zip(graph.vertices, graph.to_scipy().sum(axis=0), strict=True)) == pytest.approx(exact)
+    for simple in (False, True):
+        assert dict(graph.to_networkx(simple=simple).in_degree(weight="weight")) == pytest.approx(exact)
 
 
 @pytest.mark.parametrize(("name", "load"), [("g.gexf", nx.read_gexf), ("g.graphml", nx.read_graphml)])

@@ -15,7 +15,7 @@ from tide.graph.masked_frames import aggregate_graphframe
 from tide.graph.stream import EventStream
 from tide.graph.timeline import paced, surveyed
 from tide.graph.views import View, end_time, joint_traits
-from tide.graph.whole import expected_edges, expected_lane, multigraph, vertex_ids
+from tide.graph.whole import expected_edges, expected_ids, expected_lane, multigraph
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -53,24 +53,27 @@ class Graph(View):
 
     @property
     def vertices(self) -> list[Any]:
-        """The ids of the aggregate graph in order, which is that of the rows and columns of `to_scipy`."""
-        return vertex_ids(self).to_pylist()
+        """The ids of the rows and columns of `to_scipy`, which are the nodes of `to_networkx`, in order."""
+        return expected_ids(self, expected_edges(self)).to_pylist()
 
     def to_scipy(self) -> csr_array:
         """The expected adjacency matrix: item (i, j) is the sum of the `to_networkx` weights from i to j."""
         return expected_lane(self).to_scipy()
 
     def to_networkx(self, *, simple: bool = False) -> Any:
-        """The aggregate graph as a MultiDiGraph or MultiGraph, whose nodes have any attributes.
+        """The expected graph as a MultiDiGraph or MultiGraph, whose nodes have any attributes.
 
-        An edge has its `time`, any `kind`, and its `chance` of being in a sample. Its `weight` is that chance, times
-        any weight of the event. With `simple`, a DiGraph or Graph in which each `weight` is as in `to_scipy`.
+        It has an edge for every event that a sample could hold, with its `time`, any `kind`, and its `chance` of being
+        in one. Its `weight` is that chance, times any weight of the event, so weighted degrees equal those of `degree`.
+        With `simple`, a DiGraph or Graph in which each `weight` is as in `to_scipy`.
         """
-        ids = vertex_ids(self)
         if simple:
-            graph = expected_lane(self).to_networkx(simple)
+            lane = expected_lane(self)
+            ids, graph = lane.ids, lane.to_networkx(simple)
         else:
-            graph = multigraph(ids, expected_edges(self), self.traits.directed)
+            edges = expected_edges(self)
+            ids = expected_ids(self, edges)
+            graph = multigraph(ids, edges, self.traits.directed)
         for row in self.attributes.joined(pa.table({"vertex": ids})).to_pylist() if self.attributes else ():
             vertex = row.pop("vertex")
             graph.nodes[vertex].update({name: value for name, value in row.items() if value is not None})

@@ -1,4 +1,4 @@
-"""All the samples of a graph at once: the aggregate graph, in which each edge has its chance of being in a sample."""
+"""All the samples of a graph at once: the aggregate graph, and the expected graph that weighs events by chance."""
 
 from __future__ import annotations
 
@@ -8,6 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tide.engines import Parts
+from tide.graph.edges import edge_schema, expected_edge_tables
 from tide.graph.lane import Lane, empty_networkx
 from tide.graph.views import View
 from tide.models import Decay
@@ -21,9 +23,7 @@ def vertex_ids(view: View) -> pa.Array:
 
 def edge_table(view: View) -> pa.Table:
     """`src, dst, time, mask`, any `weight` and `kind`, and `chance`, in an order that does not depend on the engine."""
-    tables, schema = view.edge_tables()
-    table = pa.concat_tables([schema.empty_table(), *tables.collect()])
-    table = table.sort_by([(name, "ascending") for name in ("time", *schema.names)])
+    table = _in_order(*view.edge_tables())
     chances = np.ones(len(table))
     if isinstance(view.model, Decay) and len(table):
         starts, batches = view.clock.runs(table["time"].cast(pa.int64()).to_numpy())
@@ -33,11 +33,25 @@ def edge_table(view: View) -> pa.Table:
 
 
 def expected_edges(view: View) -> pa.Table:
-    """The edges without their masks. The `weight` of each is its chance, times any weight of its own."""
-    table = edge_table(view).drop_columns("mask")
-    if not view.traits.weighted:
+    """The edges that a sample could hold, whether or not one does, without masks.
+
+    The `weight` of each is its chance, times any weight of its own, so that their sums are the exact degrees.
+    """
+    sampling, time, traits = view.sampling, view.moments[-1], view.traits
+    if sampling.sampled:
+        schema = edge_schema(view.id_type, view.clock, traits.weighted, traits.kinded)
+        schema = schema.remove(schema.get_field_index("mask")).append(pa.field("chance", pa.float64()))
+        table = _in_order(view.logs.flat_map(lambda log: expected_edge_tables(log, sampling, time, schema)), schema)
+    else:
+        table = edge_table(view).drop_columns("mask")
+    if not traits.weighted:
         return table.append_column("weight", table["chance"])
     return table.drop_columns("weight").append_column("weight", pc.multiply(table["weight"], table["chance"]))
+
+
+def expected_ids(view: View, edges: pa.Table) -> pa.Array:
+    """The ids of the ends of the `expected_edges`, and of any other vertex that some sample has, in order."""
+    return pc.unique(pa.chunked_array([view.aggregate.ids, *edges["src"].chunks, *edges["dst"].chunks])).sort()
 
 
 def sample_edges(view: View, index: int) -> pa.Table:
@@ -52,9 +66,10 @@ def sample_edges(view: View, index: int) -> pa.Table:
 
 def expected_lane(view: View) -> Lane:
     """One graph of the `expected_edges`."""
-    ids, edges = vertex_ids(view), expected_edges(view)
+    edges = expected_edges(view)
+    ids = expected_ids(view, edges)
     src, dst = (pc.index_in(edges[end], ids).to_numpy() for end in ("src", "dst"))
-    order, numbers = np.lexsort((dst, src)), np.argsort(view.aggregate.order)
+    order, numbers = np.lexsort((dst, src)), view.aggregate.find(ids)
     return Lane(numbers, ids, src[order], dst[order], edges["weight"].to_numpy()[order], view.traits.directed)
 
 
@@ -64,3 +79,9 @@ def multigraph(ids: pa.Array, edges: pa.Table, directed: bool) -> Any:
     graph.add_nodes_from(ids.to_pylist())
     graph.add_edges_from((row.pop("src"), row.pop("dst"), row) for row in edges.to_pylist())
     return graph
+
+
+def _in_order(tables: Parts[pa.Table], schema: pa.Schema) -> pa.Table:
+    """One table of some edges, sorted so that it does not depend on the engine."""
+    table = pa.concat_tables([schema.empty_table(), *tables.collect()])
+    return table.sort_by([(name, "ascending") for name in ("time", *schema.names)])
