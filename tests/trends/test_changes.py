@@ -173,3 +173,17 @@ def test_tails_are_those_of_scipy(mean, dispersion):
     law, high, low = nbinom(1 / dispersion, 1 / (1 + mean * dispersion)), 2 * mean // 1 + 3.0, mean // 2 * 1.0
     assert tail(high, float(mean), float(dispersion), True) == pytest.approx(law.logsf(high - 1), abs=1e-4)
     assert tail(low, float(mean), float(dispersion), False) == pytest.approx(law.logcdf(low), abs=1e-4)
+
+
+@pytest.mark.parametrize("model", [tide.Window(1), tide.Decay(0.1), tide.Snapshot()])
+def test_a_graph_that_has_advanced_has_the_changes_of_the_whole_input(model):
+    rows = [(fan, star, hour, "add") for hour in range(41) for star in "abc" for fan in range(10)]
+    rows += [(fan, "b", 39, "add") for fan in range(10, 80)] + [(fan, "a", 38, "delete") for fan in range(10)]
+    events = pd.DataFrame(rows, columns=["src", "dst", "time", "op"])
+    graph = tide.read(events[events["time"] < 38]).graph(model, every=1)
+    for hour in (38, 39, 40):
+        graph = graph.advance(tide.read(events[events["time"] == hour]))
+    surge = [[40, "b", "surge", 80, 10.0, 80]]
+    assert tide.changes(graph).iloc[:, :6].values.tolist() == surge
+    later = graph.advance(at=100).advance()
+    pd.testing.assert_frame_equal(tide.changes(later), tide.changes(tide.read(events).graph(model, every=1)))

@@ -16,6 +16,8 @@ from tide.graph.stream import EventStream
 from tide.graph.timeline import paced, surveyed
 from tide.graph.views import View, end_time, joint_traits
 from tide.graph.whole import expected_edges, expected_ids, expected_lane, multigraph
+from tide.models.clock import EARLIEST
+from tide.trends.changes import first_needed
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -92,20 +94,23 @@ class Graph(View):
     def advance(self, events: EventStream | None = None, *, at: Any = None) -> Graph:
         """A new graph that also has `events`, at `at` or else at the end of the last batch.
 
-        Events older than the graph enter at their true age. Those that no later graph needs are dropped.
+        Events older than the graph enter at their true age. Those that neither a later graph nor its `changes`
+        need are dropped.
         """
         clock, logs, traits = self.clock, self.logs, self.traits
         asked = None if at is None else clock.parse(at, "at")
         if asked is not None and asked < self.moments[0]:
             raise InputError(f"A graph at {clock.show(self.moments[0])} cannot go back to {at}: use events.graph(at=).")
         sampling, time, attributes, pace = self.sampling, self.moments[0], self.attributes, self.census.pace
-        logs = logs.map(lambda log: sampling.forget(log, time))
+        newest = self.census.newest
+        baseline = first_needed(clock, time if newest == EARLIEST else min(time, newest))
+        logs = logs.map(lambda log: sampling.forget(log, time, baseline, deleted_from=baseline))
         if events is not None:
             traits, attributes = joint_traits(traits, events.traits), events.attributes or attributes
             logs = extend_logs(logs, self.engine.adopt(events.table.timed(clock.calendar)), traits.directed)
             pace = pace.naming(events.table.places(clock.calendar))
         logs, census = surveyed(logs, clock, "advancing the graph")
-        census = paced(logs, census, clock, pace, time if asked is None else asked, self.census.newest)
+        census = paced(logs, census, clock, pace, time if asked is None else asked, newest)
         later, reached = end_time(sampling, census, asked, time)
         return Graph(logs, census, later, (reached,), traits, attributes, self.warm_starts, plan=self.plan)
 

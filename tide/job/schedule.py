@@ -62,10 +62,13 @@ class Schedule:
         return max(self.whole_from, min(horizons))
 
     def thinned(self, after: Manifest, log: Log) -> Log:
-        """What a state stores of a log: all that its graphs need, and all that the changes at their times do."""
+        """What a state stores of a log: all that its graphs need, and all that the changes at their times do.
+
+        Deleted events stay as long as others, so that they are known if they come again.
+        """
         first, *others = self.samplings
         oldest = oldest_graph(self.clock, after.floor, after.time)
-        return first.forget(log, oldest, self._thinned_before(after), others, deleted=True)
+        return first.forget(log, oldest, self._thinned_before(after), others, deleted_from=EARLIEST)
 
     def whole_from_after(self, after: Manifest) -> int:
         """The time from which a state has every event, once it has stored the `thinned` log."""
