@@ -5,7 +5,6 @@ from collections import Counter
 
 import networkx as nx
 import numpy as np
-import numpy as np
 import pandas as pd
 import pytest
 

@@ -69,7 +69,7 @@ def expected_lane(view: View) -> Lane:
     edges = expected_edges(view)
     ids = expected_ids(view, edges)
     src, dst = (pc.index_in(edges[end], ids).to_numpy() for end in ("src", "dst"))
-    order, numbers = np.lexsort((dst, src)), view.aggregate.find(ids)
+    order, numbers = np.lexsort((dst, src)), view.aggregate.find(ids.to_pylist())
     return Lane(numbers, ids, src[order], dst[order], edges["weight"].to_numpy()[order], view.traits.directed)
 
 
