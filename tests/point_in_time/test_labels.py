@@ -118,3 +118,29 @@ def test_bad_arguments_are_refused():
 def test_a_half_life_inside_a_batch_gets_a_notice(caplog):
     tide.features(tide.read(EVENTS), {"vertex": [7], "time": [NOON]}, models=tide.Decay(half_life="5min"), every="1d")
     assert "a half-life of 5min needs a shorter --every" in caplog.text
+
+
+@pytest.mark.parametrize("zone", ["UTC", "America/New_York"])
+@pytest.mark.parametrize(
+    ("times", "during", "after"),
+    [
+        (["2026-01-01", "2026-01-02", "2026-01-03"], "2026-01-02 09:30", "2026-01-03 00:00"),
+        (pd.to_datetime(["2026-03-07", "2026-03-08", "2026-03-09"]), "2026-03-08 23:59", "2026-03-09 00:01"),
+        ([20260101, 20260102, 20260103], "2026-01-02 09:30", "2026-01-03 09:30"),
+        (["2026-01", "2026-02", "2026-03"], "2026-02-20 09:30", "2026-03-01 09:30"),
+    ],
+)
+def test_an_event_with_only_a_date_counts_once_that_date_is_over(times, during, after, zone):
+    labels = {"vertex": [7, 7], "time": [after, during]}
+    assert degrees(labels, EVENTS | {"time": times}, {"timezone": zone})["degree_snapshot"].tolist() == [2, 1]
+
+
+def test_a_state_of_dates_has_no_leak_either(tmp_path):
+    events = EVENTS | {"time": ["2026-01-01", "2026-01-02", "2026-01-03"]}
+    tide.Job("1d", tide.Snapshot(), "degree", state=tmp_path).run(events)
+    assert tide.features(tmp_path, {"vertex": [7], "time": ["2026-01-03 09:30"]})["degree_snapshot"].tolist() == [2]
+
+
+def test_an_event_at_midnight_among_events_with_times_counts_at_once():
+    events = EVENTS | {"time": ["2026-01-01 00:00", "2026-01-02 00:00", "2026-01-02 11:00"]}
+    assert degrees({"vertex": [7], "time": ["2026-01-02 09:30"]}, events)["degree_snapshot"].tolist() == [2]

@@ -78,6 +78,10 @@ def test_a_state_serves_the_features_that_were_trained_on(labels):
 
     with pytest.raises(tide.InputError, match="row 1 is at 20, but this graph has kept only"):
         tide.features("state", labels.assign(time=20))
+    assert_close(tide.features("state", labels.assign(time=48), ALGORITHMS), from_events(labels.assign(time=48)))
+    for state in ("state", tide.open_graph("state", MODELS[1])):
+        with pytest.raises(tide.InputError, match="is at 49, but the state stands at 42 and lacks the events since"):
+            tide.features(state, labels.assign(time=49))
     with pytest.raises(tide.InputError, match="no model 'snapshot'"):
         tide.features("state", present, models=tide.Snapshot())
     with pytest.raises(tide.InputError, match="has just the events that window 7 needs"):

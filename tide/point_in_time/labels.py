@@ -25,8 +25,10 @@ from tide.events.values.ids import TEXT, as_integers, parse_ids
 from tide.events.values.numbers import parse_numbers
 from tide.graph.vertices import id_keys
 from tide.models.clock import LATEST
+from tide.notices import inform
 from tide.point_in_time.label_columns import LabelOptions, for_labels, label_layout, time_unit
 from tide.point_in_time.past import Past
+from tide.point_in_time.resolution import dating_period, period_starts
 from tide.point_in_time.routing import ROW_BITS, Queries
 
 _DECIMAL = r"^-?(0|[1-9]\d{0,14})(\.\d+)?([eE][-+]?\d{1,3})?$"
@@ -84,19 +86,21 @@ def read_labels(source: Any, options: LabelOptions, past: Past) -> Labels:
     unit = time_unit(layout, total, past) if total and clock.calendar and not layout.dated else None
     present = None if "time" in layout.columns else past.present
 
+    period = dating_period(past) if total else None
+    if period:
+        inform(f"The events are dated in steps of {period.every}, so each label is taken at the start of its step.")
+
     def timed(times: np.ndarray) -> np.ndarray:
         if present is not None:
             return np.full(len(times), present)
-        return instants(times, unit, clock.timezone) if unit else times.astype(np.int64)
+        times = instants(times, unit, clock.timezone) if unit else times.astype(np.int64)
+        return period_starts(times, period) if period else times
 
     last = present
     if total:
         earliest, last = (int(timed(np.array([end.value]))[0]) for end in (total.low, total.high))
-        if earliest < past.earliest:
-            raise InputError(
-                f"{total.low.place} is at {clock.show(earliest)}, but this graph has kept only what is needed from "
-                f"{clock.show(past.earliest)} on. For earlier labels, make the features from the events."
-            )
+        past.require_known(earliest, total.low.place)
+        past.require_known(last, total.high.place)
     filled = kept.filter(lambda block: len(block.table))
     queries = filled.map(lambda block: replace(block.queries, time=timed(block.queries.time)))
     return Labels(

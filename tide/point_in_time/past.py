@@ -22,8 +22,10 @@ from tide.graph.timeline import Census
 from tide.kernels.lanes import LANES
 from tide.models import Clock, Decay, Model
 from tide.models.clock import EARLIEST
-from tide.state.opening import open_graph, open_state
+from tide.state.opening import StoredGraph, open_graph, open_state
 from tide.state.settings import model_from, model_recipe
+
+_AHEAD = 2  # batches beyond a state's time that it serves: the next, and one more while the run for that is under way
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +76,23 @@ class Past:
         else:
             batches = [self.clock.batch(pc.min(table["time"]).as_py()) for table in self.tables if len(table)]
         return self.clock.start(min(batches)) if batches else None
+
+    def require_known(self, time: int, place: str) -> None:
+        """Refuse a label at a time whose events have been dropped, or have not yet been read into a state."""
+        clock, source = self.clock, self.source
+        if time < self.earliest:
+            raise InputError(
+                f"{place} is at {clock.show(time)}, but this graph has kept only what is needed from "
+                f"{clock.show(self.earliest)} on. For earlier labels, make the features from the events."
+            )
+        if isinstance(source, StoredGraph):
+            known = max(source.moments[0], source.census.newest)
+            if time > clock.start(clock.batch(known - 1) + 1 + _AHEAD):
+                raise InputError(
+                    f"{place} is at {clock.show(time)}, but the state stands at {clock.show(known)} and lacks the "
+                    "events since. Run its job first, with --to if there have been none. For features at the state's "
+                    "own time, give labels without times."
+                )
 
     def history(self, model: Model, times: tuple[int, ...]) -> History:
         """The graphs at some times. No event waits, as in a graph at a time that was asked for."""
