@@ -44,6 +44,27 @@ def test_mistyped_dates_wait_by_name_and_later_rows_count(tmp_path, caplog, date
     assert tide.open_graph(job.state).advance().time == START + pd.Timedelta(hours=6)
 
 
+@pytest.mark.parametrize("runs_before", [0, 1])
+@pytest.mark.parametrize("wrong", [21, 39])
+def test_much_of_a_delivery_may_be_mistyped(tmp_path, runs_before, wrong):
+    job, once = job_in(tmp_path, state=tmp_path / "state"), job_in(tmp_path / "once")
+    start, slipped = pd.concat(map(hour, range(8))), mistyped(hour(8), *["2025-02-05 08:30"] * wrong)
+    parts = [start, slipped] if runs_before else [pd.concat([start, slipped])]
+    assert [job.run(part).record["waiting_rows"] for part in (*parts, hour(9))][-2:] == [wrong, wrong]
+    once.run(pd.concat(map(hour, range(10))))
+    pd.testing.assert_frame_equal(table(job.out), table(once.out))
+    assert tide.read(start).graph(every="1h").advance(tide.read(slipped)).time == START + pd.Timedelta(hours=9)
+
+
+@pytest.mark.parametrize(("rows", "waiting"), [(30, [30, 0]), (40, [0, 0])])
+def test_after_an_outage_inside_a_delivery_a_thin_batch_waits_for_one_more(tmp_path, rows, waiting):
+    job, once = job_in(tmp_path, state=tmp_path / "state"), job_in(tmp_path / "once")
+    parts = [pd.concat([*map(hour, range(8)), hour(30, rows)]), hour(31)]
+    assert [job.run(part).record["waiting_rows"] for part in parts] == waiting
+    once.run(pd.concat(parts))
+    pd.testing.assert_frame_equal(table(job.out), table(once.out))
+
+
 def test_without_a_state_too_and_at_reaches_them():
     events = pd.concat(map(hour, range(4)))
     clean, slipped = tide.read(events), tide.read(mistyped(events, "2025-11-05"))

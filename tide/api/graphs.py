@@ -110,7 +110,7 @@ class Graph(View):
             logs = extend_logs(logs, self.engine.adopt(events.table.timed(clock.calendar)), traits.directed)
             pace = pace.naming(events.table.places(clock.calendar))
         logs, census = surveyed(logs, clock, "advancing the graph")
-        census = paced(logs, census, clock, pace, time if asked is None else asked, newest)
+        census = paced(logs, census, clock, pace, time if asked is None else asked, newest, lasting=True)
         later, reached = end_time(sampling, census, asked, time)
         return Graph(logs, census, later, (reached,), traits, attributes, self.warm_starts, plan=self.plan)
 

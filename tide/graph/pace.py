@@ -2,6 +2,9 @@
 
 One mistyped date must not move the present, since that would age everything else away. Such *strays* wait until the
 stream reaches them. Traffic after an outage is more than a few rows, and a sparse stream has long gaps all along.
+
+A state cannot go back, so it needs more evidence. If a delivery carries the stream on and also has thin batches far
+beyond it, those wait for the next delivery to show which of the two is the stream.
 """
 
 from __future__ import annotations
@@ -26,8 +29,10 @@ class Pace:
     deliveries: int = 0  # the last ones, that brought only strays
     places: tuple[tuple[int, str], ...] = ()  # the times of some rows that wait, each with its file and line
 
-    def after(self, counts: Mapping[int, int], reached: int | None = None) -> Pace:
+    def after(self, counts: Mapping[int, int], reached: int | None = None, lasting: bool = False) -> Pace:
         """The pace once the stream has these `counts`, by batch. The batches up to `reached` have no strays.
+
+        The step is `lasting` if it cannot be undone, and more deliveries are to come.
 
         >>> Pace().after({0: 50, 1: 60, 2: 40, 300: 1}).strays
         {300: 1}
@@ -42,7 +47,8 @@ class Pace:
         busy = dict(sorted({**self.recent, **arrived}.items()))
         if not busy:
             return self
-        end = _last_true_batch(busy, min(busy) if reached is None else reached)
+        doubted_after = min(arrived) if lasting and arrived else max(busy)
+        end = _last_true_batch(busy, min(busy) if reached is None else reached, doubted_after)
         deliveries = 0 if min(arrived, default=end + 1) <= end else self.deliveries + bool(arrived)
         if deliveries >= _PATIENCE:
             end, deliveries = max(arrived), 0
@@ -61,20 +67,24 @@ class Pace:
         It goes by the second longest gap, since the longest may be an outage, or lead up from a row dated 1970.
         """
         gaps = sorted(later - earlier for earlier, later in pairwise(self.recent))
-        return (4 if self._usual >= _BUSY else 10) * min(gaps[-2:], default=1)
+        return (4 if self.usual >= _BUSY else 10) * min(gaps[-2:], default=1)
 
     @property
     def few(self) -> int:
         """How many rows together are too few to be the stream going on."""
-        return max(3, min(20, self._usual // 2), self._usual // 1000)
+        return max(3, min(20, self.usual // 2), self.usual // 1000)
 
     @property
-    def _usual(self) -> int:
+    def usual(self) -> int:
+        """How many rows the median batch has."""
         return median_low(self.recent.values() or [0])
 
 
-def _last_true_batch(busy: dict[int, int], reached: int) -> int:
-    """The first batch after which come only strays, or else the last; but none before `reached`."""
+def _last_true_batch(busy: dict[int, int], reached: int, doubted_after: int) -> int:
+    """The first batch after which come only strays, or else the last; but none before `reached`.
+
+    Far batches after `doubted_after` are strays even with more than a few rows, unless one is of the usual size.
+    """
     batches, counts = list(busy), list(busy.values())
     end, beyond = max(batches[-1], reached), 0
     for first in range(len(batches) - 1, max(0, len(batches) - RECENT), -1):  # of the strays
@@ -84,8 +94,10 @@ def _last_true_batch(busy: dict[int, int], reached: int) -> int:
         before = slice(max(0, first - RECENT), first)
         pace = Pace(dict(zip(batches[before], counts[before], strict=True)))
         last = max(batches[first - 1], reached)
-        few_in_all = beyond <= max(pace.few, _SCATTERED) and 4 * beyond <= sum(counts[before])
-        if batches[first] - last >= pace.far and few_in_all and _largest_group(busy, batches[first:], pace) <= pace.few:
+        if 4 * beyond > sum(counts[before]) or batches[first] - last < pace.far:
+            continue
+        few = beyond <= max(pace.few, _SCATTERED) and _largest_group(busy, batches[first:], pace) <= pace.few
+        if few or (batches[first] > doubted_after and max(counts[first:]) < pace.usual):
             end = last
     return end
 

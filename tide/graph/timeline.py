@@ -105,16 +105,22 @@ def surveyed(logs: Parts[Log], clock: Clock, description: str) -> tuple[Parts[Lo
 
 
 def paced(
-    logs: Parts[Log], census: Census, clock: Clock, earlier: Pace, reached: int, newest: int = EARLIEST
+    logs: Parts[Log],
+    census: Census,
+    clock: Clock,
+    earlier: Pace,
+    reached: int,
+    newest: int = EARLIEST,
+    lasting: bool = False,
 ) -> Census:
     """The census in which strays wait, given the `earlier` pace of the stream and the time that it has `reached`.
 
-    The `newest` event until then may have been dropped from the log.
+    The `newest` event until then may have been dropped from the log. A `lasting` step forward cannot be undone.
     """
     due = census.batches.searchsorted(clock.batch(census.newest), "right") if census.newest > EARLIEST else 0
     last = slice(max(0, due - 2 * RECENT), due)
     counts = dict(zip(census.batches[last].tolist(), census.counts[last].tolist(), strict=True))
-    pace = earlier.after(counts, None if reached == EARLIEST else clock.batch(reached - 1))
+    pace = earlier.after(counts, None if reached == EARLIEST else clock.batch(reached - 1), lasting)
     if pace.strays:
         start, waiting = clock.start(min(pace.strays)), census.counts[census.batches >= min(pace.strays)].sum()
         census = replace(census, newest=max(logs.map(partial(_last_before, start)).collect()), waiting=int(waiting))

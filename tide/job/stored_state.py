@@ -230,7 +230,7 @@ class StoredState(RunState):
         assert logs is not None
         logs, census = surveyed(logs, clock, "advancing the state")
         reached = before.time if schedule.end is None else schedule.end
-        return logs, paced(logs, census, clock, pace, reached, before.newest)
+        return logs, paced(logs, census, clock, pace, reached, before.newest, lasting=True)
 
     def _unrepeated(
         self, logs: Parts[Log] | None, tables: Parts[pa.Table], intake: Intake
