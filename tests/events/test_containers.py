@@ -2,6 +2,7 @@
 
 import gzip
 import io
+from contextlib import nullcontext
 from datetime import datetime
 
 import networkx as nx
@@ -94,7 +95,10 @@ def test_the_forms_of_time_in_gexf(file):
         '<edge source="a" target="b" intervals="&lt;[7, 9]; [8, 9]&gt;"/>',
     ]
     text = f'<gexf xmlns="http://gexf.net/1.3"><graph><edges>{"".join(edges)}</edges></graph></gexf>'
-    assert [row[2] for row in read_rows(file(text), calendar=False)] == list(range(1, 9))
-    for broken, message in ((text[:-9], "not valid XML"), ("<?xml version='1.0'?><rss/>", "neither GEXF")):
+    assert [row[2] for row in read_rows(file(text), calendar=False, time_set="intervals")] == list(range(1, 9))
+    for edge, has_end in zip(edges, [True, False, True, False, True], strict=True):
+        with pytest.raises(InputError, match="end times.*time_set='intervals'") if has_end else nullcontext():
+            read_table(file(f"<gexf><graph><edges>{edge}</edges></graph></gexf>"))
+    for broken, message in ((text[:60], "not valid XML"), ("<?xml version='1.0'?><rss/>", "neither GEXF")):
         with pytest.raises(InputError, match=message):
             read_table(file(broken))

@@ -172,7 +172,10 @@ def test_gephis_time_sets(file):
         return [row[2] for row in read_rows(file(text), calendar=False, **options)]
 
     assert times("<[1.0, 4.0]>", "<[2.0]>") == [1, 4, 2]
-    assert times("<[1.0, 4.0]; [6.0, 9.0]>", "<[2.0, Infinity]>") == [1, 6, 2]
+    assert times("<[1.0, 4.0]; [6.0, 9.0]>", "<[2.0, Infinity]>", time_set="intervals") == [1, 6, 2]
+    assert times("<[1.0, 1.0]; [6.0, Infinity]>") == [1, 6]
+    with pytest.raises(InputError, match="has edges with end times"):
+        times("<[1.0, 4.0]; [6.0, 9.0]>")
     with pytest.raises(InputError, match="time_set='timestamps'"):
         times("<[1, 4]>")
     assert (times("<[1, 4]>", time_set="timestamps"), times("<[1, 4]>", time_set="intervals")) == ([1, 4], [1])

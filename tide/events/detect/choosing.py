@@ -21,7 +21,7 @@ from tide.events.formats.typed import ArrowBlock
 from tide.events.layout import ROLES, Layout, Options
 from tide.events.rows import Chunk, match, shown
 from tide.events.values.arrays import is_text, matches
-from tide.events.values.cells import INTERVALS, LISTED, TIMESTAMPS, look_like_lists
+from tide.events.values.cells import INTERVALS, LISTED, TIMESTAMPS, ends_refusal, has_ends, look_like_lists
 from tide.events.values.dates import DAY_FIRST, MONTH_FIRST, is_dated, orders_of, short_dates
 from tide.events.values.ids import FLOATED
 from tide.events.values.numbers import decimal_clues
@@ -99,6 +99,8 @@ def _time_set(preview: Preview, time: str, asked: str | None) -> str | None:
     if (cells := preview.time_sets(time)) is None or asked:
         return asked
     if "interval" in time.lower() or matches(cells, r"(?i)[;()]|inf").any():
+        if any(map(has_ends, cells.to_pylist())):
+            raise ends_refusal(preview.label)
         return INTERVALS
     if "stamp" in time.lower() or matches(cells, r"^<\[[^,]*\]>$|,.*,").any():
         return TIMESTAMPS

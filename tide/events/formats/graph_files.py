@@ -7,12 +7,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
+from itertools import starmap
 from xml.etree.ElementTree import Element, ParseError, XMLPullParser
 
 import pyarrow as pa
 
 from tide.errors import InputError
-from tide.events.values.cells import INTERVALS, TIMESTAMPS, time_lists
+from tide.events.values.cells import INTERVALS, TIMESTAMPS, ends_later, ends_refusal, has_ends, time_lists
 from tide.events.values.ids import TEXT, as_integers
 
 Record = dict[str, str | None]
@@ -23,10 +24,16 @@ def is_xml(head: bytes) -> bool:
     return bool(re.match(rb"(\xef\xbb\xbf)?\s*<(\?xml|!--|!DOCTYPE|gexf|graphml)", head))
 
 
-def graph_table(pieces: Iterable[bytes], label: str, nodes: bool = False) -> pa.Table:
-    """A row for each time of each edge, with its attributes; or else a row for each of the `nodes`."""
+def graph_table(pieces: Iterable[bytes], label: str, nodes: bool = False, drops_ends: bool = False) -> pa.Table:
+    """A row for each time of each edge, with its attributes; or else a row for each of the `nodes`.
+
+    Edges with end times are refused, unless the reading `drops_ends`.
+    """
+    elements = _elements(pieces, label)
     try:
-        records = list(_records(_elements(pieces, label), "node" if nodes else "edge"))
+        records = list(
+            _records(elements if nodes or drops_ends else _endless(elements, label), "node" if nodes else "edge")
+        )
     except (ParseError, LookupError, ValueError) as error:  # the last two are for encodings that Expat lacks
         raise error if isinstance(error, InputError) else InputError(f"{label} is not valid XML: {error}.") from None
     names = dict.fromkeys(name for record in records for name in record)
@@ -50,6 +57,25 @@ def _elements(pieces: Iterable[bytes], label: str) -> Iterator[tuple[str, Elemen
                 raise InputError(f"{label} is XML, but neither GEXF nor GraphML: save its events as CSV.")
             yield str(event), element
     parser.close()
+
+
+def _endless(elements: Iterable[tuple[str, Element]], label: str) -> Iterator[tuple[str, Element]]:
+    """The same elements, or a refusal at the first edge that has an end time."""
+    for event, element in elements:
+        if event == "end" and element.tag == "edge":
+            spans = ((_start(spell), spell.get("end") or spell.get("endopen")) for spell in _spells(element))
+            if any(starmap(ends_later, spans)) or has_ends(element.get(INTERVALS, "")):
+                raise ends_refusal(label)
+        yield event, element
+
+
+def _spells(edge: Element) -> list[dict[str, str]]:
+    """The attributes of each instant or interval at which an edge is there."""
+    return [each.attrib for each in edge.iter() if each.tag in ("spell", "slice")] or [edge.attrib]
+
+
+def _start(spell: dict[str, str]) -> str | None:
+    return spell.get("timestamp") or spell.get("start") or spell.get("startopen")
 
 
 def _records(elements: Iterable[tuple[str, Element]], wanted: str) -> Iterator[Record]:
@@ -93,8 +119,7 @@ def _edge_records(edge: Element, values: Record, graph: dict[str, str]) -> Itera
     record = (
         ends | values | {name: edge.get(name) for name in ("weight", "kind", "label") if name in edge.attrib} | ends
     )
-    spells = [each.attrib for each in edge.iter() if each.tag in ("spell", "slice")] or [edge.attrib]
-    times = [spell.get("timestamp") or spell.get("start") or spell.get("startopen") for spell in spells]
+    times = [_start(spell) for spell in _spells(edge)]
     for form in (TIMESTAMPS, INTERVALS):
         if form in edge.attrib:
             times = time_lists(pa.array([edge.get(form)]), form)[0].as_py() or [None]

@@ -61,6 +61,7 @@ class Format:
     headed: bool = False  # whether there is a header, whatever its names
     share: tuple[int, int] = (0, 1)  # of the row groups of a Parquet file: which to read, of how many
     sheet: str | None = None  # of a workbook
+    drops_ends: bool = False  # whether an edge of a graph file that has an end time is just an event at its start
     where: Where | None = None  # for a table whose own reader can skip rows
 
     def blocks(self, file: File, preview: bool = False) -> Iterator[Chunk]:
@@ -100,7 +101,7 @@ class Format:
         pieces = iter(pieces)
         start = next(pieces, b"")
         if is_xml(start):
-            table = graph_table(chain([start], pieces), label, nodes=self.headed)
+            table = graph_table(chain([start], pieces), label, nodes=self.headed, drops_ends=self.drops_ends)
             return table_blocks(table, label, whole_ids=True) if len(table) else iter(())
         for pattern, what in _OTHERS.items():
             if re.match(pattern, start):

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tide.errors import InputError
 from tide.events.values.arrays import as_text, flags, is_text, matches, trimmed, used_bytes
 
 LISTED = r"""^\[\s*(|['"].*['"]|-?\d+(\s*,\s*-?\d+)*)\s*\]$"""  # how Python and JSON write a list of ids
@@ -72,6 +73,25 @@ def look_like_lists(ids: pa.Array, other_ids: pa.Array) -> np.ndarray | None:
     several = (alone > matches(cells, _NAME)) & ~matches(cells, r"^[\[({].*[\])}]$")
     several |= matches(cells, f"{_ADDRESSES}|{_WORDS}")
     return flags(pc.is_in(ids, cells.filter(several))) if several.any() else None
+
+
+def ends_later(start: str | None, end: str | None) -> bool:
+    """Whether an interval has an end that is not its start, and so says more than an event at its start does."""
+    return bool(end) and end != start and not re.fullmatch(r"(?i)\+?inf(inity)?", end or "")
+
+
+def has_ends(cell: str) -> bool:
+    """Whether some interval of a set such as `<[1, 4]; [6, 9]>` `ends_later`."""
+    return any(ends_later(start.strip(), end.strip()) for start, end in re.findall(r"([^<\[(;,]*),([^\])>;]*)", cell))
+
+
+def ends_refusal(label: str) -> InputError:
+    """An end may be that of a call, which still counts afterwards, or that of a tie, which does not."""
+    return InputError(
+        f"{label} has edges with end times, but an event has only one time. To read each interval as an event at its "
+        f"start, which stays in the graph after its end, give --time-set {INTERVALS}. To remove edges when they end, "
+        "give a table with a row of op `delete` for each end."
+    )
 
 
 def time_lists(column: pa.Array, form: str) -> pa.Array:
