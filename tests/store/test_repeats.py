@@ -1,10 +1,13 @@
 """Rows that are delivered again count once, and rows that repeat by chance are separate events."""
 
+import io
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import tide
+from tests.events.forms import zipped
 from tests.store.feeds import contents, dated, deliver
 from tests.streams import edge_rows, random_events
 from tide.graph import repeats
@@ -116,3 +119,21 @@ def test_real_messages_in_shards_and_in_overlapping_exports(data, tmp_path, name
         for number, part in enumerate(parts):
             deliver(tmp_path / folder, f"{number}.parquet", part)
         assert len(tide.read(tmp_path / folder)) == len(rows)
+
+
+def test_overlapping_files_in_an_archive_count_once(tmp_path):
+    events = random_events(events=3000, vertices=2000, batches=60).sort_values("time")
+    parts = {"a/1.csv": events[:200], "b/2.csv": events[100:400]}
+    archive = zipped({name: rows.to_csv(index=False) for name, rows in parts.items()})
+    (landing := tmp_path / "landing").mkdir()
+    (landing / "both.zip").write_bytes(archive)
+    assert len(tide.read(landing)) == 400 and len(tide.read(landing, repeats="separate")) == 500
+    assert tide.Job(models=tide.Snapshot(), analyze="degree").run(io.BytesIO(archive)).record["rows"] == 400
+
+    job = tide.Job(every=1, models=tide.Window(2), analyze="degree", state=tmp_path / "state")
+    assert job.run(landing).record["rows"] == 400
+    deliver(landing, "rest.csv", events[400:])
+    assert job.run(landing).record["rows"] == 2600
+    for name in ("both.zip", "copy.zip"):  # written over itself, and copied once its events have been dropped
+        (landing / name).write_bytes(archive)
+        assert job.run(landing).record["rows"] == 0

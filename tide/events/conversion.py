@@ -111,7 +111,7 @@ class Converter:
         if not sieve.live.all():
             events = {name: column.filter(sieve.live) for name, column in events.items()}
         events["src"], events["dst"] = alike(events["src"], events["dst"], block.typed)
-        table = pa.table(events, metadata={"file": os.fsencode(block.file)} if block.file else None)
+        table = pa.table(events, metadata={"file": os.fsencode(block.delivery)} if block.delivery else None)
         clues = UnitClues.of(events["time"].to_numpy(), sieve.place) if len(table) and not layout.dated else None
         counts = Counts(count, len(table), empty, filtered, loops, len(sieve.bad))
         negative, latest = _negative(events.get("weight"), sieve.place), _latest(events["time"], sieve.place)

@@ -61,6 +61,7 @@ class Chunk(ABC):
 
     label: str  # of the source, for messages
     file: str | None = field(default=None, kw_only=True)
+    member: str | None = field(default=None, kw_only=True)  # its name in the `file`, if that is an archive of several
     envelope: Mapping[str, pa.Array] = field(default_factory=dict, kw_only=True)  # facts about each line's message
 
     whole_ids: bool = field(default=False, kw_only=True)  # whether each id is known to be one vertex, as in a graph
@@ -80,6 +81,14 @@ class Chunk(ABC):
     def is_floated(self, name: str, other: str) -> bool:
         """Whether this block's own file shows that the ids in a column are integers written as `7.0`."""
         return False
+
+    @property
+    def delivery(self) -> str | None:
+        """The name under which these rows are compared with others: their file's, or as if its archive were a folder.
+
+        The archive is one folder whatever folders it has, so that it is known as a whole when it comes again.
+        """
+        return self.file if self.member is None else f"{self.file}/{self.member.replace('/', ':')}"
 
     @property
     def beside(self) -> dict[str, Any]:

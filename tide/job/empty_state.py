@@ -9,7 +9,6 @@ from tide.api.events import Events
 from tide.errors import InputError
 from tide.events.files import list_files
 from tide.events.table import Traits
-from tide.graph.repeats import without_repeats
 from tide.graph.views import View
 from tide.job.flow import Advanced, RunState
 from tide.job.publishing.reporting import Report
@@ -31,9 +30,9 @@ class EmptyState(RunState):
             intake = from_kafka(source, Manifest(), False)
         elif source.kind == "files":
             files = list_files(names_of(source.given), source.spark)
-            intake = Intake.of(without_repeats(source.read(files), source.repeats), len(files))
+            intake = Intake.of(source.read_once(files), len(files))
         else:
-            intake = Intake.of(source.read(frame_of(source) if source.kind == "table" else source.given))
+            intake = Intake.of(source.read_once(frame_of(source) if source.kind == "table" else source.given))
         if isinstance(source.given, Events):
             self._events = source.given  # whose log may be keyed already
         elif intake.table is None:

@@ -44,7 +44,8 @@ class Job(JobOptions):
         self.check(source, batch_id, reading)
         source = self.source(source, spark, reading)
         if self.every is None and self.state is None and not self.ranged and source.kind in ("files", "memory"):
-            events = Events(source.read(source.given), source.attributes())
+            read = source.read if source.kind == "files" else source.read_once  # files are read again below
+            events = Events(read(source.given), source.attributes())
             source = source if source.kind == "files" else replace(source, given=events)  # a pipe is read once
             models: Any = self.models if isinstance(self.models, list | tuple) else [self.models]
             job = replace(self, every=events.batch_length(models or [None]) or events.clock(None))

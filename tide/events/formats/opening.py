@@ -79,9 +79,12 @@ class Format:
                 if set(workbooks.PARTS).isdisjoint(archive.namelist()):
                     if zipped:
                         raise InputError(f"{label} is a zip archive inside another: unpack it.")
-                    for member in _data_members(archive, label):
+                    members = _data_members(archive, label)
+                    for member in members:
+                        name = member.filename if len(members) > 1 else None
                         with pa.PythonFile(archive.open(member), "r") as inner:
-                            yield from self._blocks(inner, f"{label}/{member.filename}", size, zipped=True)
+                            for block in self._blocks(inner, f"{label}/{member.filename}", size, zipped=True):
+                                yield replace(block, member=name)
                     return
             raw.seek(0)
         if kind in ("zip", "workbook"):
@@ -210,7 +213,7 @@ def delimited_blocks(
 
 
 def _data_members(archive: ZipFile, label: str) -> list[ZipInfo]:
-    """The files of an archive that hold events. They count as one file, so none may be a copy of another."""
+    """The files of an archive that hold events. None may be a copy of another, or of another sort."""
     members = [each for each in archive.infolist() if not each.is_dir()]
     members = [each for each in members if all(map(is_finished, PurePosixPath(each.filename).parts))]
     passed = companions([each.filename for each in members])

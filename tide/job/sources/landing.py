@@ -42,7 +42,11 @@ def from_files(
         (skipped if path in marked else touched if old and not old.gone and old.sketch.rows else new).append(path)
 
     def by_path(paths: list[str], found: dict[str, tuple[Sketch, set[int]]]) -> dict[str, Sketch]:
-        return {path: found[files[path].path][0] if files[path].path in found else Sketch() for path in paths}
+        """The sketch of an archive is that of all its files."""
+        parts: dict[str, list[Sketch]] = {files[path].path: [] for path in paths}
+        for name, (sketch, _) in found.items():
+            parts[name if name in parts else name.rpartition("/")[0]].append(sketch)
+        return {path: Sketch.sum(parts[files[path].path]) for path in paths}
 
     def sketched(paths: list[str]) -> dict[str, Sketch]:
         """Of files that are not counted. They have no rows if they cannot be read."""

@@ -20,6 +20,7 @@ from tide.events.tables.finding import table_opener
 from tide.files.paths import is_catalog_name, is_remote
 from tide.files.writing import Reads
 from tide.graph.attributes import Attributes
+from tide.graph.repeats import without_repeats
 
 
 @dataclass(frozen=True)
@@ -81,6 +82,10 @@ class Source:
     def repeats(self) -> str:
         """What becomes of rows that were delivered before: see `tide.read`."""
         return self.reading.get("repeats") or "auto"
+
+    def read_once(self, what: Any) -> EventTable:
+        """Read all of the source's files or its table, without the rows that one file repeats from another."""
+        return what.table if isinstance(what, Events) else without_repeats(self.read(what), self.repeats)
 
     def read(self, what: Any, layout: dict[str, Any] | None = None) -> EventTable:
         """Read some of the source, in the `layout` of what came before, and with any repeated rows."""
