@@ -97,7 +97,7 @@ def test_the_forms_of_time_in_gexf(file):
     text = f'<gexf xmlns="http://gexf.net/1.3"><graph><edges>{"".join(edges)}</edges></graph></gexf>'
     assert [row[2] for row in read_rows(file(text), calendar=False, time_set="intervals")] == list(range(1, 9))
     for edge, has_end in zip(edges, [True, False, True, False, True], strict=True):
-        with pytest.raises(InputError, match="end times.*time_set='intervals'") if has_end else nullcontext():
+        with pytest.raises(InputError, match=r"end times.*time_set='intervals'") if has_end else nullcontext():
             read_table(file(f"<gexf><graph><edges>{edge}</edges></graph></gexf>"))
     for broken, message in ((text[:60], "not valid XML"), ("<?xml version='1.0'?><rss/>", "neither GEXF")):
         with pytest.raises(InputError, match=message):

@@ -47,6 +47,16 @@ def test_it_is_exact_from_the_time_that_it_names(tmp_path, old, new, samples, at
         assert result.latest[0]["summary"]["events"] == (EVENTS["time"] < end).sum()
 
 
+def test_every_run_says_that_it_is_inexact_until_it_is_not(tmp_path, caplog):
+    job_in(tmp_path / "old", tide.Window(50)).run(OLD)
+    exact = tide.migrate(tmp_path / "old", tmp_path / "new", tide.Window(100)).exact_from["window 100"]
+    for end, notices in ((201, 2), (exact - 1, 2), (exact, 0)):
+        caplog.clear()
+        job_in(tmp_path / "new", tide.Window(100), end=end).run(EVENTS[EVENTS["time"] >= 200], batch_id=0)
+        tide.open_graph(tmp_path / "new")
+        assert caplog.text.count("lacks them") == notices
+
+
 def test_the_command_carries_a_job_on_and_keeps_what_was_forgotten(tmp_path):
     job_in(tmp_path / "old", tide.Decay(0.9), seed=4, out=tmp_path / "out", start=195).run(OLD)
     tide.forget(1, state=tmp_path / "old")

@@ -42,6 +42,7 @@ from tide.state.erasing import erased_state
 from tide.state.ledger import Ledger
 from tide.state.logs import load_logs, save_logs
 from tide.state.manifest import Manifest
+from tide.state.opening import tell_if_inexact
 from tide.state.records import Record, pace_from, traits_record
 from tide.state.settings import differences, graph_settings, model_recipe
 from tide.state.warm_files import load_warm, save_warm
@@ -146,6 +147,7 @@ class StoredState(RunState):
                 times = self.schedule.times(sampling, logs, census, first, after)
             reported[label] = sorted(t for t in {*times, *before.reported.get(label, [])} if t >= after.floor)
             if times:
+                tell_if_inexact(sampling, times[0], self.schedule.whole_from)
                 warm = load_warm(self.ledger, before.warm.get(label, {}), report.algorithms, self.engine, sampling.sets)
                 view = History(
                     logs, census, sampling, tuple(times), traits, report.attributes, warm, plan=self.job.plan

@@ -16,7 +16,8 @@ from tide.files.locating import session_for
 from tide.graph.sampling import Sampling
 from tide.graph.timeline import paced, reported_times, surveyed
 from tide.models import Clock, Model, Snapshot
-from tide.models.clock import LATEST
+from tide.models.clock import EARLIEST, LATEST
+from tide.notices import notice
 from tide.state.ledger import Ledger
 from tide.state.logs import load_logs
 from tide.state.manifest import Manifest
@@ -26,9 +27,10 @@ from tide.state.settings import model_from, model_recipe
 
 @dataclass(frozen=True, eq=False, repr=False)
 class StoredGraph(Graph):
-    """The graph of a state, which also holds the graphs from the time `oldest` on."""
+    """The graph of a state. It also holds the graphs from the time `oldest` on, and every event from `whole_from`."""
 
     oldest: int = field(kw_only=True)
+    whole_from: int = field(default=EARLIEST, kw_only=True)
 
     def history(self) -> History:
         """The graphs at the last few batch ends, as far back as the state's `--lateness` and one batch more."""
@@ -45,12 +47,24 @@ class StoredGraph(Graph):
 
 def open_graph(path: Any, model: Model | str | None = None, spark: Any = None) -> StoredGraph:
     """The graph that a state holds, at its own time. `model`, or its label, picks one of several."""
-    return _opened(path, lambda manifest: _chosen(manifest, model), spark)
+    graph = _opened(path, lambda manifest: _chosen(manifest, model), spark)
+    tell_if_inexact(graph.sampling, graph.moments[0], graph.whole_from)
+    return graph
 
 
 def open_recent(path: Any, spark: Any = None) -> History:
     """The last few times of a state, for what depends on their events alone and not on a model."""
     return _opened(path, lambda _: Snapshot(), spark).history()
+
+
+def tell_if_inexact(sampling: Sampling, time: int, whole_from: int) -> None:
+    """Say if a state lacks events inside the horizon of its graph at `time`, as one may that has been migrated."""
+    if sampling.model.horizon(sampling.clock, time) < whole_from:
+        show = sampling.clock.show
+        notice(
+            f"This state was migrated from one that had dropped events before {show(whole_from)}, and the graph of "
+            f"{sampling.model.label} at {show(time)} lacks them. For exact scores, start a new state from the source."
+        )
 
 
 def oldest_graph(clock: Clock, floor: int, time: int) -> int:
@@ -73,7 +87,8 @@ def _opened(path: Any, model_of: Callable[[Manifest], Model], spark: Any) -> Sto
     if manifest.format == 1:  # which held nothing for the sake of `rising`
         oldest = clock.start(clock.batch(manifest.floor - 1))
     # Warm files are left, since the next run removes them while this graph lives on.
-    return StoredGraph(logs, census, sampling, (manifest.time,), Traits(**manifest.traits), oldest=oldest)
+    traits, whole_from = Traits(**manifest.traits), EARLIEST if manifest.whole_from is None else manifest.whole_from
+    return StoredGraph(logs, census, sampling, (manifest.time,), traits, oldest=oldest, whole_from=whole_from)
 
 
 def open_state(path: Any, spark: Any) -> tuple[Ledger, Manifest]:
