@@ -5,15 +5,14 @@ from __future__ import annotations
 import re
 
 import pyarrow as pa
-import pyarrow.compute as pc
 from pyarrow import csv, parquet
 
 from tide.errors import InputError
-from tide.events.values.arrays import as_text, is_text, whole
+from tide.events.values.arrays import whole
 from tide.files.paths import is_remote
 from tide.files.writing import Content, Reads, Target
 from tide.point_in_time.table import FeatureTable
-from tide.report.spreadsheet import FORMULA
+from tide.report.spreadsheet import without_formulas
 
 _ORIGIN = {b"origin": b"features made by Tide"}
 # Every name is quoted, and the last is that of a feature.
@@ -42,9 +41,9 @@ def write_features(table: FeatureTable, target: Target) -> None:
             parquet.write_table(table.to_arrow().replace_schema_metadata(_ORIGIN), file, use_dictionary=False)
     elif target.content is _CSV:
         rows = table.to_arrow()
-        names = _without_formulas(pa.array(rows.column_names)).to_pylist()
+        names = without_formulas(pa.array(rows.column_names)).to_pylist()
         with target.writing() as file:
-            csv.write_csv(pa.table([_as_cells(whole(column)) for column in rows.columns], names), file)
+            csv.write_csv(pa.table([without_formulas(whole(column)) for column in rows.columns], names), file)
     else:
         with target.filling() as draft:
             table.to_spark().write.parquet(f"file:{draft}" if target.is_local else draft)
@@ -52,13 +51,3 @@ def write_features(table: FeatureTable, target: Target) -> None:
 
 def _is_csv(path: str) -> bool:
     return bool(re.search(r"\.csv(\.(gz|bz2|lz4|zst))?$", path.lower()))
-
-
-def _as_cells(column: pa.Array) -> pa.Array:
-    """The file is read by programs, so ids and dates stay as they are. Only what a spreadsheet would run is changed."""
-    plain = pa.types.is_primitive(column.type) or pa.types.is_decimal(column.type)
-    return column if plain else _without_formulas(column if is_text(column) else as_text(column))
-
-
-def _without_formulas(text: pa.Array) -> pa.Array:
-    return pc.if_else(pc.match_substring_regex(text, FORMULA), pc.utf8_replace_slice(text, 0, 0, "'"), text)

@@ -63,7 +63,9 @@ def write_graph(view: View, scores: Mapping[str, ScoreTables], target: Target, f
         return
     vertices = _vertex_table(view, scores) if scores or view.attributes else None
     if form == "csv":
-        write_csv(_with_ends(_with_iso_times(edge_table(view).drop_columns("mask")), vertices), target)
+        write_csv(
+            _with_ends(_with_iso_times(edge_table(view).drop_columns("mask")), vertices), target, for_programs=True
+        )
         return
     tables, schema = view.edge_tables()
     with target.writing() as file, parquet.ParquetWriter(file, _with_ends(schema.empty_table(), vertices).schema) as to:

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from tide.errors import InputError
+from tide.events.values.arrays import as_text, is_text, whole
 from tide.files.writing import NO_READS, Content, Reads, Target
 
 # A run whose algorithms give no table writes just the name of the first column.
@@ -21,7 +22,8 @@ _IDS = ("vertex", "src", "dst", "label")
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _ALTERED = rf"(?i)^\s*(?:[\d.,(\p{{Sc}}]|(?:true|false)\s*$|{_MONTH}[-/ .]*\d)"
 _SAFE_INTEGER = r"^(?:0|-?[1-9]\d{0,10})$"  # longer ones are shown as 1.23E+11, and saved that way
-FORMULA = r"^[\s\pZ]*[-=+@\x{ff1d}\x{ff0b}\x{ff0d}\x{ff20}]|^['\t\r]"
+_HARMLESS = r"^(?:[-+]\d+(?:\.\d+)?|@\w+)$"  # signed numbers, phone numbers and handles, which call no function
+_FORMULA = r"^[\s\pZ]*[-=+@\x{ff1d}\x{ff0b}\x{ff0d}\x{ff20}]|^['\t\r]"
 
 
 def csv_target(path: Any, reads: Reads = NO_READS, option: str = "--csv") -> Target:
@@ -32,18 +34,27 @@ def csv_target(path: Any, reads: Reads = NO_READS, option: str = "--csv") -> Tar
     return target
 
 
-def write_csv(table: pa.Table, to: Any) -> None:
+def write_csv(table: pa.Table, to: Any, for_programs: bool = False) -> None:
     """Write to a `Target`, a path or an open binary file, as UTF-8 with a byte-order mark.
 
-    Text that a spreadsheet would run or alter gets an apostrophe before it.
+    Text that a spreadsheet would run or alter gets an apostrophe before it. In a file `for_programs`, only what it
+    would run does, so that ids such as 007 read back as they were.
     """
     if isinstance(to, str | os.PathLike):
         to = csv_target(to, option="The path")
-    columns = [_as_cells(name, column) for name, column in zip(table.column_names, table.columns, strict=True)]
+    named = zip(table.column_names, table.columns, strict=True)
+    columns = [without_formulas(whole(column)) if for_programs else _as_cells(name, column) for name, column in named]
     names = _guarded(pa.array(table.column_names, pa.string())).to_pylist()
     with to.writing() if isinstance(to, Target) else pa.output_stream(to) as file:
         file.write("\ufeff".encode())
         csv.write_csv(pa.table(columns, names), file)
+
+
+def without_formulas(column: pa.Array) -> pa.Array:
+    """Cells that programs will read, in which only text that a spreadsheet would run gets an apostrophe before it."""
+    if pa.types.is_primitive(column.type) or pa.types.is_decimal(column.type):
+        return column
+    return _escaped(column if is_text(column) else as_text(column), _FORMULA, _HARMLESS)
 
 
 def _as_cells(name: str, column: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -59,6 +70,9 @@ def _guarded(text: Any) -> Any:
         (*range(9), 11, 12, *range(14, 32), 127) if pc.any(pc.match_substring_regex(text, r"\p{Cc}")).as_py() else ()
     ):
         text = pc.replace_substring(text, chr(code), f"\\x{code:02x}")
-    risky = pc.match_substring_regex(text, f"{FORMULA}|{_ALTERED}")
-    risky = pc.and_not(risky, pc.match_substring_regex(text, _SAFE_INTEGER))
+    return _escaped(text, f"{_FORMULA}|{_ALTERED}", _SAFE_INTEGER)
+
+
+def _escaped(text: pa.Array | pa.ChunkedArray, pattern: str, exception: str) -> pa.Array | pa.ChunkedArray:
+    risky = pc.and_not(pc.match_substring_regex(text, pattern), pc.match_substring_regex(text, exception))
     return pc.if_else(risky, pc.utf8_replace_slice(text, 0, 0, "'"), text)
