@@ -21,6 +21,16 @@ def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.S | re.M)
 
 
+def uses_spark(block):
+    return bool(re.search(r"\bspark\b", re.sub("#.*", "", block)))
+
+
+def python_case(page):
+    """The fixture is asked for while the test runs, which is too late for it to be marked by itself."""
+    marks = [pytest.mark.spark] if any(map(uses_spark, blocks(page, "python"))) else []
+    return pytest.param(page, marks=marks, id=page.name)
+
+
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
     frame = tide.simulate(vertices=300, per_batch=200, batches=49).events.to_pandas()
@@ -29,11 +39,11 @@ def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [python_case(page) for page in PAGES if blocks(page, "python")])
 def test_python_examples_run(page, folder, request):
     names = {"__name__": "example"}
     for block in blocks(page, "python"):
-        if re.search(r"\bspark\b", re.sub("#.*", "", block)):
+        if uses_spark(block):
             names["spark"] = request.getfixturevalue("spark")
         exec(compile(block, page.name, "exec"), names)
 
