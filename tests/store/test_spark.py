@@ -96,6 +96,21 @@ def test_a_catalog_tables_late_rows_count_and_its_old_ones_may_go(spark, tmp_pat
 
 
 @pytest.mark.services
+def test_a_catalog_tables_updates_replace_the_old_rows(spark, tmp_path):
+    events = random_events(events=900, batches=12).assign(op=["add"] * 880 + ["delete"] * 20)
+    job = tide.Job(1, tide.Snapshot(), "degree", state=tmp_path / "state", out=tmp_path / "out")
+    old = events[events["time"] == 3]
+    updated = events.assign(dst=events["dst"].mask(events.index.isin(old.index[:5]), 999))
+    mended = pd.concat([events[events["op"] == "add"].drop(events.index[events["time"] == 6][:3]), old[:2]])
+    for rows in (events, updated, mended):
+        spark.createDataFrame(rows.values.tolist(), list(rows.columns)).createOrReplaceTempView("updated_mentions")
+        job.run("table:updated_mentions", spark=spark)
+        whole = tide.read(rows).graph(tide.Snapshot(), every=1)
+        assert edge_rows(open_graph(job.state)) == edge_rows(whole)
+        assert table(job.out).query("time == 12")["mean"].sum() == len(whole.edges)
+
+
+@pytest.mark.services
 def test_rows_that_come_again_count_once_on_spark(spark, tmp_path):
     events = dated(random_events(events=900, vertices=300, batches=9)).sort_values("time")
     job = tide.Job(every="1h", samples=16, analyze="degree", state=tmp_path / "state")

@@ -153,12 +153,12 @@ class Deliveries:
         def address(table: pa.Table) -> Iterator[tuple[int, _Rows]]:
             number = order[name_of(table)]
             table = table.filter(inside(table) & ((_times(table) >= known_before) | (number not in again)))
-            return _Rows(number, _hashes(table), table.replace_schema_metadata()).addressed(count)
+            return _Rows(number, event_hashes(table), table.replace_schema_metadata()).addressed(count)
 
         def address_stored(log: Log) -> Iterator[tuple[int, _Rows]]:
             for piece in log.counted:
                 table = log.to_table(piece, piece.between(int(first), int(last) + 1))
-                yield from _Rows(-1, _hashes(table), None).addressed(count)
+                yield from _Rows(-1, event_hashes(table), None).addressed(count)
 
         tables = self.tables.filter(len)
         met = tables.flat_map(address).exchange(count)
@@ -174,7 +174,7 @@ class Deliveries:
         def sample(table: pa.Table) -> tuple[str, np.ndarray, np.ndarray, np.uint64]:
             times = _times(table)
             inside = shared[:, 0].searchsorted(times, "right") > shared[:, 1].searchsorted(times, "left")
-            hashes, times = _hashes(table if inside.all() else table.filter(inside)), times[inside]
+            hashes, times = event_hashes(table if inside.all() else table.filter(inside)), times[inside]
             limit = np.partition(hashes, most)[most] if len(hashes) > most else np.uint64(_ALL)
             return name_of(table), hashes[hashes <= limit], times[hashes <= limit], limit
 
@@ -267,12 +267,12 @@ def _stored_sample(instants: np.ndarray, limit: np.uint64, log: Log) -> Iterator
         starts = piece.time.searchsorted(instants)
         rows = spans(starts, piece.time.searchsorted(instants, "right") - starts, np.uint32)
         if len(rows):
-            hashes = _hashes(log.to_table(piece, rows))
+            hashes = event_hashes(log.to_table(piece, rows))
             yield hashes[hashes <= limit], piece.time[rows][hashes <= limit]
 
 
-def _hashes(table: pa.Table) -> np.ndarray:
-    """Of whole rows. A column that is missing hashes like its default, so a row is the same in a file and in a log."""
+def event_hashes(table: pa.Table) -> np.ndarray:
+    """A hash of each whole row. A missing column hashes like its default, so a row is the same in a file and a log."""
     names, dst = table.column_names, id_keys(table["dst"])
     hashes = scramble(scramble(_times(table).view(np.uint64) + GOLDEN) ^ id_keys(table["src"]))
     if "op" in names:

@@ -32,8 +32,9 @@ from tide.job.sources.intake import Intake, from_memory, with_batch
 from tide.job.sources.kafka import from_kafka
 from tide.job.sources.landing import from_files
 from tide.job.sources.redelivery import is_retry, new_rows
+from tide.job.sources.rereading import reread
 from tide.job.sources.source import Source
-from tide.job.sources.spark_table import from_catalog, reread
+from tide.job.sources.spark_table import from_catalog
 from tide.job.sources.versioned import from_versioned
 from tide.models.clock import EARLIEST, LATEST
 from tide.notices import notice
@@ -78,6 +79,7 @@ class StoredState(RunState):
         self._next = self.manifest  # what it will commit
         self._logs: Parts[Log] | None = None  # once they have been advanced
         self._arrived: Parts[pa.Table] | None = None  # the rows that were added to them
+        self._revised = False  # whether stored rows were replaced by others
 
     def start_report(self) -> Report:
         return Report(self.job, self.samplings, self.source, f"{self.manifest.name}-{self._attempt}", self.manifest)
@@ -126,11 +128,11 @@ class StoredState(RunState):
 
     def advance(self, intake: Intake, report: Report) -> Advanced:
         before, wanted_from = self.manifest, self._wanted_from(report)
-        wanted_from = before.floor if intake.revises else wanted_from
         if self._stands_still(intake) and wanted_from == LATEST:
             return Advanced([], self._health(intake), {})
         traits = self.traits(intake)
         logs, census = self._extended(intake, traits, report.erased)
+        wanted_from = before.floor if self._revised else wanted_from
         after, first, late = self.schedule.moved(before, logs, census)
         if late:
             notice(f"Late events enter at their true age: {late:,}.")
@@ -223,7 +225,8 @@ class StoredState(RunState):
             tables = self.engine.adopt(intake.table.timed(clock.calendar))
             tables = tables.map(erased.from_events) if erased else tables
             if logs is not None and intake.replaces_from is not None:
-                logs, tables = reread(logs, tables, clock, schedule.horizon(before.floor), intake.replaces_from)
+                horizon = schedule.horizon(before.floor)
+                logs, tables, self._revised = reread(logs, tables, clock, horizon, intake.replaces_from)
             elif intake.arrived and (intake.retried or self.source.repeats != "separate"):
                 logs, tables = self._unrepeated(logs, tables, intake)
             self._arrived = tables

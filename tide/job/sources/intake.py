@@ -19,10 +19,9 @@ from tide.state.records import layout_record
 class Intake:
     """New events, if there are any, and the `progress` to commit with them, as fields of the manifest.
 
-    If `replaces_from` is a time, the events stand in for all that the state has from then on, and with `revises`
-    they may differ where their counts do not. `consumed` is the record of the files, if that has changed. If the events
-    may have been read before, `arrived` has their `sketches`, and `known` is the record to compare them with.
-    They are `retried` if they come under a batch id that the state has seen.
+    If `replaces_from` is a time, the events stand in for all that the state has from then on. `consumed` is the
+    record of the files, if that has changed. If the events may have been read before, `arrived` has their `sketches`,
+    and `known` is the record to compare them with. They are `retried` if they come under a batch id that has been seen.
     """
 
     table: EventTable | None = None
@@ -30,7 +29,6 @@ class Intake:
     health: dict[str, Any] = field(default_factory=dict)
     consumed: dict[str, Consumed] | None = None
     replaces_from: int | None = None
-    revises: bool = False
     arrived: dict[str, tuple[Sketch, set[int]]] = field(default_factory=dict)
     known: dict[str, Consumed] = field(default_factory=dict)
     retried: bool = False

@@ -43,4 +43,4 @@ def _again(source: Source, table: VersionedTable, before: Manifest, schedule: Sc
     if since != EARLIEST and time in table.schema.names and not before.reading["clock"]:
         filters = since_filter(table.schema.field(time), since, schedule.clock.calendar, before.traits["time_unit"])
     events = source.read(Narrowed(table, filters), before.reading)
-    return replace(Intake.of(events), table=events, replaces_from=since, revises=True)  # even if no row is left
+    return replace(Intake.of(events), table=events, replaces_from=since)  # even if no row is left
