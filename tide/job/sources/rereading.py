@@ -9,7 +9,6 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -84,10 +83,12 @@ def reread(logs: Parts[Log], tables: Parts[pa.Table], clock: Clock, horizon: int
 
 def _dropped(stored: Counter[int], found: Counter[int]) -> Iterator[int]:
     """The batches that have lost most of their rows, or have lost some and come first or right after such a batch."""
-    for before, batch in pairwise([None, *sorted(stored)]):
-        at_edge = before is None or 2 * found[before] < stored[before]
-        if 2 * found[batch] < stored[batch] or (at_edge and found[batch] < stored[batch]):
+    at_edge = True
+    for batch in sorted(stored):
+        mostly_gone = 2 * found[batch] < stored[batch]
+        if mostly_gone or (at_edge and found[batch] < stored[batch]):
             yield batch
+        at_edge = mostly_gone
 
 
 def _tallies(log: Log, clock: Clock, since: int) -> Iterator[_Tally]:
