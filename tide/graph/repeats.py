@@ -282,7 +282,10 @@ def event_hashes(table: pa.Table) -> np.ndarray:
     if "weight" in names:
         hashes ^= scramble((table["weight"].to_numpy() + 0.0).view(np.uint64) ^ np.float64(1).view(np.uint64))
     if "kind" in names:
-        hashes ^= scramble(id_keys(table["kind"]) + GOLDEN) ^ scramble(id_keys(pa.array([""])) + GOLDEN)
+        kinds = scramble(id_keys(table["kind"]) + GOLDEN) ^ scramble(id_keys(pa.array([""])) + GOLDEN)
+        if "op" in names:  # the kind of a deletion has no effect, and a log may not keep it
+            kinds = kinds * ((ops == Op.ADD) | (ops == Op.ADD_VERTEX))
+        hashes ^= kinds
     return hashes
 
 
