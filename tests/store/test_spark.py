@@ -101,7 +101,7 @@ def test_a_catalog_tables_updates_replace_the_old_rows(spark, tmp_path):
     job = tide.Job(1, tide.Snapshot(), "degree", state=tmp_path / "state", out=tmp_path / "out")
     old = events[events["time"] == 3]
     updated = events.assign(dst=events["dst"].mask(events.index.isin(old.index[:5]), 999))
-    mended = pd.concat([events[events["op"] == "add"].drop(events.index[events["time"] == 6][:3]), old[:2]])
+    mended = pd.concat([events.query("op == 'add' or time == 0").drop(events.index[events["time"] == 6][:3]), old[:2]])
     for rows in (events, updated, mended):
         spark.createDataFrame(rows.values.tolist(), list(rows.columns)).createOrReplaceTempView("updated_mentions")
         job.run("table:updated_mentions", spark=spark)
