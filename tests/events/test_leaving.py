@@ -74,6 +74,18 @@ def test_the_whole_graph_weighs_each_edge_by_its_chance(frame, undirected):
     assert nx.to_numpy_array(edges, sample.vertices) == pytest.approx(sample.to_scipy().toarray())
 
 
+@pytest.mark.parametrize("ids", [int, str])
+def test_the_whole_graph_has_the_events_and_vertices_that_no_sample_holds(ids):
+    ages = np.arange(400)
+    events = pd.DataFrame({"src": map(ids, ages + 10), "dst": map(ids, ages % 3), "time": 399 - ages})
+    graph = tide.read(events).graph(tide.Decay(power=1), every=1, samples=16)
+    assert len(graph.edges) < 200 and graph.vertices == sorted({*events["src"], *events["dst"]})
+    exact = dict.fromkeys(events["src"], 0) | pd.Series(1 / (1 + ages)).groupby(events["dst"]).sum().to_dict()
+    assert dict(zip(graph.vertices, graph.to_scipy().sum(axis=0), strict=True)) == pytest.approx(exact)
+    for simple in (False, True):
+        assert dict(graph.to_networkx(simple=simple).in_degree(weight="weight")) == pytest.approx(exact)
+
+
 @pytest.mark.parametrize(("name", "load"), [("g.gexf", nx.read_gexf), ("g.graphml", nx.read_graphml)])
 @pytest.mark.parametrize("undirected", [False, True])
 def test_an_export_reads_back_to_the_same_events(file, frame, name, load, undirected):
@@ -103,6 +115,13 @@ def test_export_from_a_state_and_as_csv(file):
     assert tide_command("export", "--state", "state", "--out", "g.csv", "--analyze", "expected_degree").status == 0
     assert pd.read_csv("g.csv")[["chance", "dst_expected_degree"]].values.tolist() == [[0.5, 1.5], [1, 1.5]]
     assert read_rows("g.csv") == read_rows(source)
+
+
+def test_a_csv_export_keeps_its_ids_but_no_formula(file):
+    kept, formulas = ["007", "1e5", "1" * 19, "MARCH1", "-7", "+4420", "@ann"], ["=1+1", "@SUM(A1)", "-1+cmd|x"]
+    source = file("src,dst,time\n" + "".join(f"{id},b,{T + i}\n" for i, id in enumerate(kept + formulas)))
+    assert tide_command("export", source, "--snapshot", "--split", "none", "--out", "g.csv").status == 0
+    assert pd.read_csv("g.csv", dtype=str)["src"].tolist() == kept + [f"'{id}" for id in formulas]
 
 
 def test_what_cannot_be_exported_is_refused(file):

@@ -38,12 +38,14 @@ class Job(JobOptions):
     def run(self, source: Any, *, spark: Any = None, batch_id: int | str | None = None, **reading: Any) -> Result:
         """Run on anything that `tide.read` takes, with its options, or on `Events`.
 
-        With a state, a `batch_id` that it has seen is ignored, so `job.run(frame, batch_id=n)` is exactly once.
+        With a state, `job.run(frame, batch_id=n)` is exactly once: rows that come again under an id that it has seen
+        are ignored. Other rows under such an id count, as after a streaming checkpoint is reset.
         """
         self.check(source, batch_id, reading)
         source = self.source(source, spark, reading)
         if self.every is None and self.state is None and not self.ranged and source.kind in ("files", "memory"):
-            events = Events(source.read(source.given), source.attributes())
+            read = source.read if source.kind == "files" else source.read_once  # files are read again below
+            events = Events(read(source.given), source.attributes())
             source = source if source.kind == "files" else replace(source, given=events)  # a pipe is read once
             models: Any = self.models if isinstance(self.models, list | tuple) else [self.models]
             job = replace(self, every=events.batch_length(models or [None]) or events.clock(None))

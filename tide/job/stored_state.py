@@ -32,9 +32,10 @@ from tide.job.schedule import Schedule
 from tide.job.sources.intake import Intake, from_memory, with_batch
 from tide.job.sources.kafka import from_kafka
 from tide.job.sources.landing import from_files
-from tide.job.sources.redelivery import new_rows
+from tide.job.sources.redelivery import is_retry, new_rows
+from tide.job.sources.rereading import reread
 from tide.job.sources.source import Source
-from tide.job.sources.spark_table import from_catalog, reread
+from tide.job.sources.spark_table import from_catalog
 from tide.job.sources.versioned import from_versioned
 from tide.models.clock import EARLIEST, LATEST
 from tide.notices import notice
@@ -43,6 +44,7 @@ from tide.state.erasing import erased_state
 from tide.state.ledger import Ledger
 from tide.state.logs import load_logs, save_logs
 from tide.state.manifest import Manifest
+from tide.state.opening import tell_if_inexact
 from tide.state.records import Record, pace_from, traits_record
 from tide.state.settings import differences, graph_settings, model_recipe
 from tide.state.warm_files import load_warm, save_warm
@@ -78,6 +80,7 @@ class StoredState(RunState):
         self._next = self.manifest  # what it will commit
         self._logs: Parts[Log] | None = None  # once they have been advanced
         self._arrived: Parts[pa.Table] | None = None  # the rows that were added to them
+        self._revised = False  # whether stored rows were replaced by others
 
     def start_report(self) -> Report:
         return Report(self.job, self.samplings, self.source, f"{self.manifest.name}-{self._attempt}", self.manifest)
@@ -88,9 +91,7 @@ class StoredState(RunState):
     def read(self) -> Intake:
         source, job, ledger, before, schedule = self.source, self.job, self.ledger, self.manifest, self.schedule
         seen = before.batch_ids if self.batch_id is None else with_batch(before.batch_ids, self.batch_id)
-        if self.batch_id is not None and seen == before.batch_ids:
-            notice(f"Batch {self.batch_id} has been read before, so it is ignored.")
-            return Intake()
+        retried = self.batch_id is not None and seen == before.batch_ids
         if source.kind == "versioned":
             return from_versioned(source, before, schedule)
         table = source.name if source.kind == "table" else None
@@ -106,8 +107,9 @@ class StoredState(RunState):
         elif source.kind == "files":
             consumed = load_consumed(ledger, before)
             intake = from_files(source, consumed, before.reading, schedule.clock.calendar, job.mark_read)
-        elif self.batch_id is None or source.repeats == "once":
+        elif self.batch_id is None or retried or source.repeats == "once":
             intake = from_memory(source, before, load_consumed(ledger, before), schedule.clock.calendar)
+            intake = replace(intake, retried=retried)
         else:  # the caller's ids say what is new
             intake = Intake.of(source.read(source.given, before.reading))
         return intake if self.batch_id is None else intake.having(batch_ids=seen)
@@ -127,11 +129,11 @@ class StoredState(RunState):
 
     def advance(self, intake: Intake, report: Report) -> Advanced:
         before, wanted_from = self.manifest, self._wanted_from(report)
-        wanted_from = before.floor if intake.revises else wanted_from
         if self._stands_still(intake) and wanted_from == LATEST:
             return Advanced([], self._health(intake), {})
         traits = self.traits(intake)
         logs, census = self._extended(intake, traits, report.erased)
+        wanted_from = before.floor if self._revised else wanted_from
         after, first, late = self.schedule.moved(before, logs, census)
         if late:
             notice(f"Late events enter at their true age: {late:,}.")
@@ -148,6 +150,7 @@ class StoredState(RunState):
                 times = self.schedule.times(sampling, logs, census, first, after)
             reported[label] = sorted(t for t in {*times, *before.reported.get(label, [])} if t >= after.floor)
             if times:
+                tell_if_inexact(sampling, times[0], self.schedule.whole_from)
                 warm = load_warm(self.ledger, before.warm.get(label, {}), report.algorithms, self.engine, sampling.sets)
                 view = History(
                     logs, census, sampling, tuple(times), traits, report.attributes, warm, plan=self.job.plan
@@ -224,8 +227,9 @@ class StoredState(RunState):
             tables = self.engine.adopt(intake.table.timed(clock.calendar))
             tables = tables.map(erased.from_events) if erased else tables
             if logs is not None and intake.replaces_from is not None:
-                logs, tables = reread(logs, tables, clock, schedule.horizon(before.floor), intake.replaces_from)
-            elif intake.arrived and self.source.repeats != "separate":
+                horizon = schedule.horizon(before.floor)
+                logs, tables, self._revised = reread(logs, tables, clock, horizon, intake.replaces_from)
+            elif intake.arrived and (intake.retried or self.source.repeats != "separate"):
                 logs, tables = self._unrepeated(logs, tables, intake)
             self._arrived = tables
             logs = extend_logs(logs, tables, traits.directed, arriving)
@@ -233,7 +237,7 @@ class StoredState(RunState):
         assert logs is not None
         logs, census = surveyed(logs, clock, "advancing the state")
         reached = before.time if schedule.end is None else schedule.end
-        return logs, paced(logs, census, clock, pace, reached, before.newest)
+        return logs, paced(logs, census, clock, pace, reached, before.newest, lasting=True)
 
     def _unrepeated(
         self, logs: Parts[Log] | None, tables: Parts[pa.Table], intake: Intake
@@ -247,6 +251,8 @@ class StoredState(RunState):
             if any(span.first <= stored[1] for span in deliveries.spans.values()):
                 logs = logs.keep(description="loading the state")
                 deliveries = replace(deliveries, stored=logs)
+        if intake.retried and is_retry(deliveries, stored[0], self.batch_id):
+            return logs, tables.map(lambda table: table.slice(0, 0))
         # A file that had only the events of erased vertices has no rows by now.
         arrived = {name: found for name, found in intake.arrived.items() if name in deliveries.spans}
         return logs, new_rows(deliveries, arrived, intake.known, self.source.repeats, stored)

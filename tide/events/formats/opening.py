@@ -61,6 +61,7 @@ class Format:
     headed: bool = False  # whether there is a header, whatever its names
     share: tuple[int, int] = (0, 1)  # of the row groups of a Parquet file: which to read, of how many
     sheet: str | None = None  # of a workbook
+    drops_ends: bool = False  # whether an edge of a graph file that has an end time is just an event at its start
     where: Where | None = None  # for a table whose own reader can skip rows
 
     def blocks(self, file: File, preview: bool = False) -> Iterator[Chunk]:
@@ -78,9 +79,12 @@ class Format:
                 if set(workbooks.PARTS).isdisjoint(archive.namelist()):
                     if zipped:
                         raise InputError(f"{label} is a zip archive inside another: unpack it.")
-                    for member in _data_members(archive, label):
+                    members = _data_members(archive, label)
+                    for member in members:
+                        name = member.filename if len(members) > 1 else None
                         with pa.PythonFile(archive.open(member), "r") as inner:
-                            yield from self._blocks(inner, f"{label}/{member.filename}", size, zipped=True)
+                            for block in self._blocks(inner, f"{label}/{member.filename}", size, zipped=True):
+                                yield replace(block, member=name)
                     return
             raw.seek(0)
         if kind in ("zip", "workbook"):
@@ -100,7 +104,7 @@ class Format:
         pieces = iter(pieces)
         start = next(pieces, b"")
         if is_xml(start):
-            table = graph_table(chain([start], pieces), label, nodes=self.headed)
+            table = graph_table(chain([start], pieces), label, nodes=self.headed, drops_ends=self.drops_ends)
             return table_blocks(table, label, whole_ids=True) if len(table) else iter(())
         for pattern, what in _OTHERS.items():
             if re.match(pattern, start):
@@ -209,7 +213,7 @@ def delimited_blocks(
 
 
 def _data_members(archive: ZipFile, label: str) -> list[ZipInfo]:
-    """The files of an archive that hold events. They count as one file, so none may be a copy of another."""
+    """The files of an archive that hold events. None may be a copy of another, or of another sort."""
     members = [each for each in archive.infolist() if not each.is_dir()]
     members = [each for each in members if all(map(is_finished, PurePosixPath(each.filename).parts))]
     passed = companions([each.filename for each in members])
