@@ -5,7 +5,7 @@
 
 import sys
 from collections.abc import Callable
-from multiprocessing import Pool
+from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
@@ -72,7 +72,7 @@ def main(path: str, seconds: int, summary: Path, out: Path) -> None:
     work = [
         (b + 1, events[(batch <= b) & (batch > b - horizon)], seconds, alphas[b + 1], out) for b in np.unique(batch)
     ]
-    with Pool() as pool:
+    with get_context("fork").Pool() as pool:  # which spares the workers their imports
         pool.starmap(report_time, work, chunksize=1)
 
 

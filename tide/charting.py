@@ -4,8 +4,6 @@ Altair's default is to have the browser fetch a drawing library. Tide's charts a
 that they need no network. Other charts, and a renderer that the user has chosen, are left alone.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import Any

@@ -23,7 +23,7 @@ def require_direction(direction: Any) -> None:
 def require_timezone(name: Any) -> None:
     try:
         ZoneInfo(name)
-    except (KeyError, ValueError, OSError, TypeError):
+    except KeyError, ValueError, OSError, TypeError:
         raise InputError(f"Unknown time zone {name!r}: use a name such as UTC or Europe/Rome.") from None
 
 

@@ -13,8 +13,6 @@ from tests.streams import random_events
 from tide.catalog.names import BUILT_IN, resolve
 
 MINE = """
-from __future__ import annotations
-
 import tide
 from my_helpers import damped
 import my_helpers

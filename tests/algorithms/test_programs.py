@@ -110,6 +110,17 @@ def test_integer_states_take_whole_weights_and_refuse_others():
         Paths()(snapshot(list(range(50)), list(range(1, 51)), [3] * 50))
 
 
+def test_a_program_may_slice_an_array():
+    table = np.array([1.0, 2.0, 4.0])
+
+    class Sliced(tide.VertexProgram):
+        def update(self, state, total, vertex):
+            return table[1:3].sum()
+
+    graph = tide.read({"src": [1], "dst": [2], "time": [0]}).graph(tide.Snapshot(), every=1)
+    assert Sliced()(graph).to_pandas()["mean"].tolist() == [6, 6]
+
+
 def test_helpers_globals_and_constants_are_read_as_they_are_at_each_run(monkeypatch):
     settings, table = ModuleType("settings"), np.array([100.0])
     settings.bonus = lambda: 1000

@@ -118,7 +118,7 @@ def test_export_from_a_state_and_as_csv(file):
 
 
 def test_a_csv_export_keeps_its_ids_but_no_formula(file):
-    kept, formulas = ["007", "1e5", "1" * 19, "MARCH1", "-7", "+4420", "@ann"], ["=1+1", "@SUM(A1)", "-1+cmd|x"]
+    kept, formulas = ["007", "1e5", "1" * 19, "MARCH1", "-7"], ["=1+1", "+4420", "@ann", "@SUM(A1)", "-1+cmd|x"]
     source = file("src,dst,time\n" + "".join(f"{id},b,{T + i}\n" for i, id in enumerate(kept + formulas)))
     assert tide_command("export", source, "--snapshot", "--split", "none", "--out", "g.csv").status == 0
     assert pd.read_csv("g.csv", dtype=str)["src"].tolist() == kept + [f"'{id}" for id in formulas]

@@ -75,7 +75,7 @@ def test_one_instant_in_every_form():
     assert {clock.value(clock.parse(form)) for form in forms} == {instant}
 
 
-@pytest.mark.parametrize("time", ["noon", "2024-13-01", "", 1e30, float("nan"), pd.NaT, np.datetime64("NaT"), [1]])
+@pytest.mark.parametrize("time", ["noon", "2024-13-01", "", 1e30, float("nan"), pd.NaT, np.datetime64("NaT", "s"), [1]])
 @pytest.mark.parametrize("every", ["1d", 1])
 def test_what_is_no_time_is_refused(every, time):
     with pytest.raises(tide.InputError, match="must be"):

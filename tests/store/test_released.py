@@ -6,7 +6,6 @@ Never write them again. If a test here fails, an upgrade would refuse, misread o
 import itertools
 import json
 import shutil
-import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -194,12 +193,9 @@ def test_a_run_with_nothing_new_finishes_publishing(copy):
     assert_equals_one_run(copy, pd.concat(copy.case.parts[:2]))
 
 
-@copies(on_both_engines("own", "landing"))
+@copies(on_both_engines("landing"))
 def test_the_first_run_starts_warm(copy):
-    if copy.name.endswith("own") and sys.version_info[:2] != (3, 11):
-        pytest.skip("a program's warm state is stored under its bytecode, which was that of Python 3.11")
-    # Katz's state was on another scale, and a window and PageRank with sources have none.
-    algorithm = {"own": "walks", "landing": "pagerank"}[Path(copy.name).name]
+    """Katz's state was on another scale, and that of a user's program is stored under another Python's bytecode."""
     events = pd.concat(copy.case.parts[:2])
     aside = pd.DataFrame({"src": ["x"], "dst": ["y"], "time": [events["time"].max()]})  # hardly moves the other scores
     warm = copy.job().run(aside).latest
@@ -208,7 +204,7 @@ def test_the_first_run_starts_warm(copy):
         (found["model"], name): (count, expected["summary"][name])
         for found, expected in zip(warm, cold, strict=True)
         for name, count in found["summary"].items()
-        if name == f"{algorithm}.iterations" and found["model"].startswith("decay")
+        if name == "pagerank.iterations" and found["model"].startswith("decay")
     }
     assert steps and all(started_warm < started_cold for started_warm, started_cold in steps.values()), steps
 

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 import tide
-from tide.graph.log import extend_logs
+from tide.graph.partitions import extend_logs
 from tide.job.sources.rereading import reread
 from tide.models import Clock
 

@@ -140,7 +140,7 @@ def test_a_run_that_is_cut_off_at_any_request_is_made_good_by_the_next(started, 
         relay.fault = fault
         try:
             site.run(**options)
-        except (OSError, tide.TideError):
+        except OSError, tide.TideError:
             assert cut
         relay.fault = None
         seen.add(max(name for name in site.names() if "manifests" in name)[-6:])

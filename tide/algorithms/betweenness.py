@@ -1,7 +1,5 @@
 """Betweenness from a random choice of pivots. Each sample has its own, so the interval covers their noise too."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from numbers import Integral
 

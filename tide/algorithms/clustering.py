@@ -1,7 +1,5 @@
 """The local clustering coefficient."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Connected components, whatever the direction of the edges. They never start warm, since edges leave."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

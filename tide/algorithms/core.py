@@ -1,7 +1,5 @@
 """Core numbers, by peeling all lanes together."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Degree. Under decay its mean has a closed form, and each sample's own comes from the sums that programs see."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial

@@ -1,7 +1,5 @@
 """Distance from sources, in hops or by weight, and the probability that there is a path."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import Any
 

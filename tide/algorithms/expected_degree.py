@@ -1,7 +1,5 @@
 """The mean of `degree`, under the name that it has as a table of its own."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from tide.algorithms.degree import Degree

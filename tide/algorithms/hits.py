@@ -5,8 +5,6 @@ the same uniform start has the same limit, also where they tie, as ARPACK, which
 limit depends on the start, so it is never warm.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 

@@ -1,7 +1,5 @@
 """Katz centrality, iterated in place. Samples are guided by the expected graph: see `tide.programs.guide`."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, replace
 from numbers import Real

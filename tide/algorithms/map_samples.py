@@ -4,8 +4,6 @@ A GraphFrames function starts Spark jobs of its own, so the driver calls it, one
 Spark, and only the values of the vertices come back to be tallied.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 
@@ -65,7 +63,7 @@ def _analysed(graph: View, mapped: Mapped) -> FrameResult:
     frames, options, result = MaskedFrames.of(graph), TableOptions(attributes=graph.attributes), FrameResult()
     try:
         frames.edges.persist()
-        found = _table(frames.vertices.persist().select("id").distinct())
+        found = frames.vertices.persist().select("id").distinct().toArrow()
         ids = found["id"].cast(graph.id_type).combine_chunks().sort()
         aggregate = EdgelessAggregate(Vertices.empty().extend([ids])[0], graph.sampling, graph.moments, graph.traits)
         with progress(mapped.name, graph.samples) as tick:
@@ -92,14 +90,8 @@ def _answer(sample: Any, mapped: Mapped, ids: pa.Array, tick: Callable[[], None]
     added = [name for name in result.columns if name not in sample.vertices.columns]
     if "id" not in result.columns or len(added) != 1:
         raise InputError(f"{mapped.name} must return `id` and one new column of numbers, not {result.columns}.")
-    table = _table(result.select("id", result[added[0]].cast("double").alias("value")))
+    table = result.select("id", result[added[0]].cast("double").alias("value")).toArrow()
     places = pc.index_in(table["id"].cast(ids.type), ids)
     if places.null_count or pc.count_distinct(places).as_py() != len(places):
         raise InputError(f"{mapped.name} must return at most one row for each vertex of the sample, and no others.")
     return places.to_numpy(), (table["value"].fill_null(float(mapped.missing)).to_numpy(), {})
-
-
-def _table(frame: Any) -> pa.Table:
-    if hasattr(frame, "toArrow"):  # from Spark 4
-        return frame.toArrow()
-    return pa.Table.from_pandas(frame.toPandas())

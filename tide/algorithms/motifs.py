@@ -4,8 +4,6 @@ Events are in a sample independently, so the mean count over endlessly many samp
 product of their events' chances. Under decay that is what is counted, and no sample is drawn.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import product

@@ -5,8 +5,6 @@ since sinks spread their rank just as jumps do. So the jump is free to speed thi
 leaves the graph, the slowest part of the error, which is in the total, cancels.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any

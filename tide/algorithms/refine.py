@@ -1,7 +1,5 @@
 """Accuracy on demand. Sets are independent, so more of them leave those already analysed as they are."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """How far something spreads along time-respecting paths, in one pass over the events in time order."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from numbers import Real

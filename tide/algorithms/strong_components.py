@@ -1,7 +1,5 @@
 """Strong components. That of the busiest vertex is found in all lanes at once, and SciPy splits what is left."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

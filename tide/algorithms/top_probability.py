@@ -1,7 +1,5 @@
 """Rank uncertainty: how often each vertex is among a sample's best."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Triangles. Each is found once, from its corner of least degree, for all the lanes that have its three sides."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

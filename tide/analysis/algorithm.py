@@ -1,18 +1,16 @@
 """What an algorithm supplies, and what it gives back for one bulk set."""
 
-from __future__ import annotations
-
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Any, ClassVar, Generic, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from tide.analysis.estimates import Estimates
-from tide.analysis.lanes import Lanes, Values
+from tide.analysis.lanes import Lanes, Values, VertexValues
 from tide.analysis.results import Measure
 from tide.errors import InputError
 from tide.graph.aggregate import Aggregate, Direction
@@ -26,7 +24,7 @@ Measures = Mapping[str, np.ndarray | float]  # each has an item for each lane, o
 
 
 @dataclass(frozen=True, eq=False)
-class Outcome(Generic[Values]):
+class Outcome[Values: VertexValues]:
     """What an algorithm found in one bulk set. `values` is `[vertices, 16]`, and 0 where a vertex is absent."""
 
     values: Values | None

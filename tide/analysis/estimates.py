@@ -1,7 +1,5 @@
 """Means with their simulation error: how far they may be from what endlessly many samples would give."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 
 import numpy as np

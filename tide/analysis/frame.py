@@ -1,7 +1,5 @@
 """Running some algorithms on one aggregate graph, with a thread for each bulk set."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from typing import Any
 

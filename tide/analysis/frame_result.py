@@ -1,7 +1,5 @@
 """What the analysis of a frame gives under either plan, and the one way to it from an algorithm's outcome."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace

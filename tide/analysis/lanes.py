@@ -1,7 +1,5 @@
 """What an algorithm may ask of the graph if it is to run under both plans."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any, Protocol, TypeVar
 

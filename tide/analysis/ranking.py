@@ -4,8 +4,6 @@ Ids that spell an integer come first and go by value, whether or not they are te
 changes no earlier rank.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Checks of an algorithm's options against themselves and against the graph."""
 
-from __future__ import annotations
-
 from numbers import Real
 
 from tide.analysis.algorithm import Algorithm

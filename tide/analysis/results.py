@@ -1,7 +1,5 @@
 """Ranked tables and measures: what an analysis gives."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate

@@ -1,7 +1,5 @@
 """The option `sources`: the vertices that an algorithm starts from."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,12 +1,9 @@
 """One algorithm's outcomes at one time under decay, gathered over the bulk sets."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
-from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -16,8 +13,6 @@ from tide.analysis.estimates import Estimates, Moments, PartialMoments
 from tide.analysis.ranking import SortedVertices, TableOptions, rankings
 from tide.analysis.results import Measure, Rankings
 from tide.kernels.lanes import LANES
-
-T = TypeVar("T")
 
 
 @dataclass(eq=False)
@@ -117,5 +112,5 @@ class Tally:
         return replace(moments.estimates(math.fsum(self.units) / len(self.units), self.bounds), columns=columns)
 
 
-def _in_order(sets: dict[int, T]) -> list[T]:
+def _in_order[T](sets: dict[int, T]) -> list[T]:
     return [sets[index] for index in sorted(sets)]

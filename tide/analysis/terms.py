@@ -1,7 +1,5 @@
 """How a score is a sum over a vertex's edges, which is what `explain` needs to know of an algorithm."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from dataclasses import dataclass
 

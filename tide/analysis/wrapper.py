@@ -1,7 +1,5 @@
 """Algorithms that run another."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from numbers import Integral

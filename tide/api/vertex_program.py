@@ -1,7 +1,5 @@
 """`VertexProgram`: a user's own algorithm, in the style of Pregel."""
 
-from __future__ import annotations
-
 import inspect
 
 from tide.api.scores import Scores, run_one

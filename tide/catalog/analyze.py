@@ -1,7 +1,5 @@
 """The public functions that take algorithms in any form: by name, as a function or as a vertex program."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from typing import Any
 

@@ -1,7 +1,5 @@
 """From the ways in which users name algorithms to the algorithms themselves."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from dataclasses import MISSING, fields, replace
 from typing import Any

@@ -1,13 +1,11 @@
 """Setting an algorithm's options, with text read as the type that the option holds."""
 
-from __future__ import annotations
-
 import inspect
 import typing
+from annotationlib import Format
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import fields, replace
-from types import UnionType
 from typing import Any, Union, get_args, get_origin
 
 from tide.analysis.algorithm import Algorithm
@@ -34,7 +32,7 @@ def with_option(algorithm: Algorithm, option: str, value: object) -> Algorithm:
 def _parameters(function: Any) -> dict[str, inspect.Parameter]:
     """Those that follow the graph and may be given by keyword."""
     try:
-        _, *rest = inspect.signature(function).parameters.values()
+        _, *rest = inspect.signature(function, annotation_format=Format.FORWARDREF).parameters.values()
     except ValueError:
         return {}
     return {p.name: p for p in rest if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)}
@@ -67,7 +65,7 @@ def _declared(annotation: object) -> set[object]:
         hint = typing.get_type_hints(type("Option", (), {"__annotations__": {"value": annotation}}), vars(typing))[
             "value"
         ]
-    except (NameError, SyntaxError, TypeError):
+    except NameError, SyntaxError, TypeError:
         return set()
-    members = get_args(hint) if get_origin(hint) in (Union, UnionType) else [hint]
+    members = get_args(hint) if get_origin(hint) is Union else [hint]
     return {get_origin(member) or member for member in members}

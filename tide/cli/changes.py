@@ -62,7 +62,7 @@ def changes(
 
 def _stored(
     state: str, every: str | None, start: str | None, end: str | None, reading: Reading, master: str | None
-) -> "View":
+) -> View:
     from tide.events.attributes import read_attributes
     from tide.graph.attributes import Attributes
     from tide.models import Clock
@@ -83,7 +83,7 @@ def _stored(
     return replace(view, moments=asked, attributes=attributes)
 
 
-def _for_readers(table: "pa.Table", view: "View") -> "pa.Table":
+def _for_readers(table: pa.Table, view: View) -> pa.Table:
     """With times in the clock's zone, and with the attributes."""
     import pyarrow as pa
 
@@ -93,7 +93,7 @@ def _for_readers(table: "pa.Table", view: "View") -> "pa.Table":
     return view.attributes.joined(table) if view.attributes else table
 
 
-def _show(found: "pa.Table", view: "View", fdr: float, top: int) -> None:
+def _show(found: pa.Table, view: View, fdr: float, top: int) -> None:
     import pyarrow as pa
 
     from tide.trends.changes import judged_batches

@@ -63,7 +63,7 @@ def explain(
         print_json(records)
 
 
-def _show(table: "pa.Table", by: tuple[str, ...], top: int, every: str) -> None:
+def _show(table: pa.Table, by: tuple[str, ...], top: int, every: str) -> None:
     """The largest parts of either sign, or the youngest. The rest have a row for each sign, so that all adds up."""
     import pyarrow as pa
     import pyarrow.compute as pc

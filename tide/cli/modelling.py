@@ -39,7 +39,7 @@ class Modelling:
     samples: Annotated[int, Option(metavar="N", help="Sample graphs under decay, rounded up to a multiple of 16.")] = 96
     seed: Annotated[int, Option(metavar="N", help="Picks the samples.")] = 0
 
-    def models(self) -> "list[Model]":
+    def models(self) -> list[Model]:
         """The models that were asked for, or else the default decay."""
         from tide.models import Decay, Snapshot, Window
 
@@ -52,14 +52,14 @@ class Modelling:
         decays = decays if decays or exact else [Decay()]
         return list(dict.fromkeys([*(decay.unsampled() if self.unsampled else decay for decay in decays), *exact]))
 
-    def model(self) -> "Model":
+    def model(self) -> Model:
         """For a command that takes one model."""
         model, *others = self.models()
         if others:
             raise InputError("This command takes one model: one --decay, --half-life or --window, or --snapshot.")
         return model
 
-    def graph(self, events: "Events", at: str | None) -> "Graph":
+    def graph(self, events: Events, at: str | None) -> Graph:
         graph = events.graph(self.model(), every=self.every, at=at, samples=self.samples, seed=self.seed)
         inform(graph.sampling.description)
         return graph
@@ -89,7 +89,7 @@ def spark_session(master: str | None) -> Any:
     return session(master)
 
 
-def _decay(text: str) -> "Decay":
+def _decay(text: str) -> Decay:
     from tide.models import Decay
 
     kind, _, numbers = text.rpartition(":")

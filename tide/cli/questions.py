@@ -23,13 +23,13 @@ class Questioning:
     at: At = None
     master: Master = None
 
-    def graph(self, reading: Reading, modelling: Modelling, *, fade: bool = True) -> "Graph":
+    def graph(self, reading: Reading, modelling: Modelling, *, fade: bool = True) -> Graph:
         """The graph of the state or the input. If no model is named, events `fade` or else last for ever."""
         graph = self.whole_graph(reading, modelling, fade=fade)
         # Ids are text, as in all that the commands write: a JSON reader may round a long integer.
         return replace(graph, traits=replace(graph.traits, integer_ids=False), asked_once=True)
 
-    def whole_graph(self, reading: Reading, modelling: Modelling, *, fade: bool = True) -> "Graph":
+    def whole_graph(self, reading: Reading, modelling: Modelling, *, fade: bool = True) -> Graph:
         """Like `graph`, with ids of the type that they were read as."""
         named = bool(modelling.decay or modelling.half_life or modelling.window or modelling.snapshot)
         if self.state is not None:
@@ -40,7 +40,7 @@ class Questioning:
             raise InputError("Give the input files, or --state DIR.")
         return modelling.graph(reading.read(self.inputs, spark_session(self.master)), self.at)
 
-    def _stored(self, reading: Reading, modelling: Modelling | None) -> "Graph":
+    def _stored(self, reading: Reading, modelling: Modelling | None) -> Graph:
         from tide.events.attributes import read_attributes
         from tide.graph.attributes import Attributes
         from tide.state.opening import open_graph
@@ -60,5 +60,5 @@ def kinds_of(option: list[str] | None) -> list[str] | None:
     return split(option) or None
 
 
-def when(graph: "Graph") -> str:
+def when(graph: Graph) -> str:
     return f"at {graph.clock.show(graph.moments[0])}, {graph.model.label}"

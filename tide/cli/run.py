@@ -124,7 +124,7 @@ def run(
             _tell(job, result, as_json)
 
 
-def show(result: "Result", top: int = 10, as_json: bool = False) -> None:
+def show(result: Result, top: int = 10, as_json: bool = False) -> None:
     """Print the top of the last time, under each model."""
     if as_json:
         print_json([record for item in result.latest for record in _records(item, top)])
@@ -135,7 +135,7 @@ def show(result: "Result", top: int = 10, as_json: bool = False) -> None:
         print("low..high is the 95% interval of simulation error: it narrows with more --samples.")
 
 
-def _tell(job: "Job", result: "Result", as_json: bool) -> None:
+def _tell(job: Job, result: Result, as_json: bool) -> None:
     record = result.record
     show(result, job.top, as_json)
     sys.stdout.flush()
@@ -166,7 +166,7 @@ def _session(master: str | None) -> Any:
     return spark_session(master)
 
 
-def _checkpointing(spark: Any, folder: str, job: "Job", inputs: list[str]) -> Any:
+def _checkpointing(spark: Any, folder: str, job: Job, inputs: list[str]) -> Any:
     """The job's SparkSession, with its checkpoints in a folder."""
     from tide.engines import engine_for
     from tide.files.locating import session_for

@@ -44,7 +44,7 @@ def shuffle(
     inform(f"Wrote {len(table):,} events with shuffled {what} to {out}.")
 
 
-def _with_named_ops(table: "pa.Table") -> "pa.Table":
+def _with_named_ops(table: pa.Table) -> pa.Table:
     """With any `op` column in the words that Tide reads."""
     import pyarrow as pa
 

@@ -1,7 +1,5 @@
 """Spark Connect has no RDDs. So the work runs in this process, and rows cross to and from the server as Arrow."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Python code holds the GIL, so threads hand it to other processes once that is worth starting them."""
 
-from __future__ import annotations
-
 import io
 import marshal
 import pickle
@@ -41,7 +39,7 @@ class Pool:
 
                 try:
                     self._parcel = _packed(work)
-                except (TypeError, pickle.PicklingError):  # it holds a lock or a connection, and so must stay here
+                except TypeError, pickle.PicklingError:  # it holds a lock or a connection, and so must stay here
                     self.size = 1
                     return False
                 self._executor = ProcessPoolExecutor(self.size, timeout=_IDLE)

@@ -1,7 +1,5 @@
 """Keeping within this machine's memory: what grows with the input goes to disk, and what cannot is refused."""
 
-from __future__ import annotations
-
 import mmap
 import os
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """Reading a table of facts about vertices."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any
 

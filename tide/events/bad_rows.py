@@ -1,7 +1,5 @@
 """The file in which rows that cannot be read are set aside."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import os

@@ -1,7 +1,5 @@
 """Blocks on Spark's executors, made by the same code as in this process."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -50,7 +48,7 @@ def preview_blocks(engine: Engine, file: File, form: Format) -> Iterator[Chunk]:
     if kind is None or len(start) >= file.size:
         yield from islice(form.blocks(replace(file, content=start), preview=True), 1)
     elif kind == "parquet" and file.size > SPLIT_ABOVE:
-        table = spark_reading.head(engine, spark_reading.parquet(engine.spark, file.path), PREVIEW_ROWS)
+        table = spark_reading.head(spark_reading.parquet(engine.spark, file.path), PREVIEW_ROWS)
         yield _retyped(ArrowBlock(file.path, table, file=file.path), _nanosecond_columns(engine, file))
     else:
         yield from (

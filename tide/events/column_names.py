@@ -1,7 +1,5 @@
 """What people call the columns of an edge list."""
 
-from __future__ import annotations
-
 import re
 
 _NAMES = {

@@ -1,7 +1,5 @@
 """The files that come with a data set, and hold no events."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Collection

@@ -1,7 +1,5 @@
 """`--where`: comparing one column with a value or a list."""
 
-from __future__ import annotations
-
 import csv
 import re
 from dataclasses import dataclass

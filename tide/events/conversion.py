@@ -1,7 +1,5 @@
 """From a block of a source to checked events, with what the whole of the reading needs to know of them."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """Which files some paths stand for."""
 
-from __future__ import annotations
-
 import glob
 import math
 import os

@@ -1,7 +1,5 @@
 """The columns of common exports, by the names that `--format` takes."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 from typing import Any, NamedTuple
 

@@ -4,8 +4,6 @@
 every row that the condition might, and the condition is still applied to those.
 """
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """Messages, as from Kafka, each of which is a JSON record or a delimited line."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 

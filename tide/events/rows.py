@@ -1,7 +1,5 @@
 """What every source is cut into: blocks, which give flat columns and can say where each row came from."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace

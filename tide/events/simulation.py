@@ -1,7 +1,5 @@
 """A simulated stream of mentions, for the demo, the docs and tests. Nobody in it is real."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass

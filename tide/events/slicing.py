@@ -1,7 +1,5 @@
 """Events that have been read, filtered further or given back as a table."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """Whatever the user has, as a preview to choose the layout from and as blocks on an engine."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -110,7 +108,7 @@ def _spark_frame(frame: Any) -> OpenedInput:
     def blocks(form: Format) -> Parts[Chunk]:
         return frame_blocks(engine, spark_reading.select(frame, tops(frame.columns, form.wanted)), label)
 
-    return OpenedInput(label, engine, ArrowBlock(label, spark_reading.head(engine, frame, PREVIEW_ROWS)), blocks)
+    return OpenedInput(label, engine, ArrowBlock(label, spark_reading.head(frame, PREVIEW_ROWS)), blocks)
 
 
 def _records(parts: Parts[pa.Table], form: Format, layout: Layout | None) -> OpenedInput:

@@ -1,7 +1,5 @@
 """The sink of a Spark stream. Its folder also keeps files of tasks that failed, which its log does not list."""
 
-from __future__ import annotations
-
 import json
 import re
 from urllib.parse import unquote
@@ -29,7 +27,7 @@ def committed_names(files: Files, log: str) -> set[str]:
                 raise ValueError
             listed = (file for file in map(json.loads, lines) if file["action"] == "add")
             names |= {unquote(file["path"].rpartition("/")[2]) for file in listed}
-        except (LookupError, ValueError, TypeError):
+        except LookupError, ValueError, TypeError:
             raise InputError(
                 f"{log} is the log of a Spark stream's sink, and its batch {number} is missing, damaged or of an "
                 "unknown version, so it does not show which files count."

@@ -1,7 +1,5 @@
 """What a table of events holds, in a few figures."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass

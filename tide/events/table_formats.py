@@ -4,8 +4,6 @@ Such a folder keeps files that were replaced, deleted or never committed, and on
 sink's files are checked against its log. A table's are refused, since a table is read as a whole.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """What the user is told of a reading: what was taken, what was skipped, and what looks meant but was not used."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from tide.events.column_names import side_of

@@ -1,7 +1,5 @@
 """What the job needs of a file system."""
 
-from __future__ import annotations
-
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence

@@ -1,7 +1,5 @@
 """HDFS and other Hadoop file systems, through Spark's JVM, which brings the cluster's Kerberos and failover."""
 
-from __future__ import annotations
-
 import secrets
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress

@@ -1,7 +1,5 @@
 """Local disk as the job's file system."""
 
-from __future__ import annotations
-
 import errno
 import os
 import secrets

@@ -1,7 +1,5 @@
 """Which file system a path is on."""
 
-from __future__ import annotations
-
 import os
 import sys
 from collections.abc import Iterable

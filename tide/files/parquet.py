@@ -1,7 +1,5 @@
 """Tables as Parquet files; and NumPy arrays as columns that Spark can write too, and back, without copies."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Whether an input would pick up a file, which need not exist yet."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence

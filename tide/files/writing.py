@@ -4,8 +4,6 @@ Tide never writes where it reads, never replaces or adds to a file that it did n
 not at all. `Reads` checks a path before any work is done, and gives the `Target` through which it is written.
 """
 
-from __future__ import annotations
-
 import os
 import re
 import secrets

@@ -1,11 +1,9 @@
 """The aggregate graph: the union of all lanes, with each edge stored once."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from functools import cached_property
 from threading import Lock
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
@@ -23,7 +21,6 @@ from tide.kernels.hashing import scramble
 from tide.kernels.lanes import LANES
 from tide.kernels.memory import aligned
 
-T = TypeVar("T")
 # Which edges a vertex's row has: those into it, those out of it, or both with self-loops once.
 Direction = Literal["in", "out", "both"]
 AGAINST: dict[str, Direction] = {"in": "out", "out": "in", "both": "both"}
@@ -133,7 +130,7 @@ class Aggregate:
         """The numbers of one or several of the user's ids, with `len(self)` for any that is not in this graph."""
         return self.numbers[self.log.vertices.find(id_texts(ids))]
 
-    def memo(self, key: Hashable, compute: Callable[[], T]) -> T:
+    def memo[T](self, key: Hashable, compute: Callable[[], T]) -> T:
         """Something derived from this graph, computed once however many threads ask."""
         with self._locks.setdefault(key, Lock()):
             if key not in self._memo:

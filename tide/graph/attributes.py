@@ -1,7 +1,5 @@
 """Facts about vertices, such as display names, that are joined onto results."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """A bulk set: 16 lanes that an algorithm runs on in one pass over the edges."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property

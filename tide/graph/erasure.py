@@ -1,7 +1,5 @@
 """Vertices that have been erased for good, known by hashes so that their ids are stored nowhere."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 

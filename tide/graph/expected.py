@@ -3,8 +3,6 @@
 It is read from the log as it lies, with no layout. Vectors have an item for each code in the log.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from functools import reduce

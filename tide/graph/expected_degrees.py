@@ -1,7 +1,5 @@
 """The mean degree over endlessly many samples, in closed form."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import Literal

@@ -1,7 +1,5 @@
 """The log: every event that is still needed, keyed for sampling. On Spark each partition is one."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any

@@ -1,7 +1,5 @@
 """The aggregate graph and its samples as GraphFrames."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any

@@ -7,8 +7,6 @@ A state cannot go back, so it needs more evidence. If a delivery carries the str
 beyond it, those wait for the next delivery to show which of the two is the stream.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import pairwise

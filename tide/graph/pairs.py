@@ -1,7 +1,5 @@
 """A bulk set's edges in an order that depends on neither the engine nor the other times of a frame."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """A log in partitions: which one each event goes to, and gaining more of them as the log grows."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 

@@ -1,10 +1,8 @@
 """Blocks of events with coded ends, in time order."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +10,6 @@ from tide.engines.spilling import Spill
 from tide.graph.vertices import NOBODY
 from tide.models.clock import LATEST, Clock
 
-T = TypeVar("T")
 # What stands in for a column that one piece has and another lacks.
 DEFAULTS: dict[str, Any] = {"weight": np.float64(1), "kind": np.uint32(0), "until": np.int64(LATEST)}
 
@@ -97,7 +94,7 @@ class Piece:
         """With the ends in another dictionary."""
         return replace(self, src=codes[self.src], dst=codes[self.dst])
 
-    def memo(self, name: str, key: Hashable, compute: Callable[[], T]) -> T:
+    def memo[T](self, name: str, key: Hashable, compute: Callable[[], T]) -> T:
         """Something derived from this piece, kept until it is asked for with another key."""
         entry = self._memo.get(name)
         if entry is None or entry[0] != key:

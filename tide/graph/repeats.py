@@ -5,8 +5,6 @@ them apart is a whole stretch of time in which a file has the same rows, as many
 How often rows repeat within a file says how likely that is by chance.
 """
 
-from __future__ import annotations
-
 import math
 import os
 from collections.abc import Collection, Iterator
@@ -118,9 +116,10 @@ class Deliveries:
                 chance = 2 * (repeating + (counts > 1).sum()) / (distinct + len(own)) + 1 / (self.spans[name].rows + 2)
                 sure = len(own) > 1 if copy else _is_sure(counts == had, times, min(chance, 0.5))
                 if again := mode == "once" or sure is not None:
-                    found.append(Overlap(name, earlier, times[had > 0].max(), mode == "once" or bool(sure)))
+                    found.append(Overlap(name, earlier, int(times[had > 0].max()), mode == "once" or bool(sure)))
             seen[own], owner[own[had == 0]] = np.maximum(had, counts) if again else had + counts, number
-            distinct, repeating = distinct + (had == 0).sum(), repeating + (seen[own] > 1).sum() - (had > 1).sum()
+            distinct += int((had == 0).sum())
+            repeating += int((seen[own] > 1).sum() - (had > 1).sum())
         return found
 
     def counted_once(

@@ -5,8 +5,6 @@ then moves to the rank that a seeded permutation gives. Neither step depends on 
 partitioned, and on Spark no event passes through the driver.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import replace
 from numbers import Integral

@@ -1,7 +1,5 @@
 """A stream of events with its keyed log, which is built when a graph first needs it."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any

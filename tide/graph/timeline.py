@@ -1,7 +1,5 @@
 """Which times to report."""
 
-from __future__ import annotations
-
 import time as wall
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace

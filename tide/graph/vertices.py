@@ -1,7 +1,5 @@
 """The dictionary from ids to small codes."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property

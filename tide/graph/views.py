@@ -1,7 +1,5 @@
 """A view: a log seen through a model, at one time or at many. `Graph` and `History` are views."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 from functools import cached_property

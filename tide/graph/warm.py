@@ -1,7 +1,5 @@
 """The state that one batch hands to the next."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Container, Iterable
 from dataclasses import dataclass

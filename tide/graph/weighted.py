@@ -1,7 +1,5 @@
 """The `Lanes` of one time under an unsampled decay: a single lane, whose edges are read from the log as it lies."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property

@@ -1,7 +1,5 @@
 """All the samples of a graph at once: the aggregate graph, and the expected graph that weighs events by chance."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """What follows the commit of a state, whoever made it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any

@@ -1,7 +1,5 @@
 """The state of a job without `--state`: everything is new to it, and it keeps nothing."""
 
-from __future__ import annotations
-
 import secrets
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """One run of a job: read, advance, analyse and stage, commit, publish."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from contextlib import AbstractContextManager, nullcontext
 from typing import NamedTuple

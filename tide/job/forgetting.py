@@ -1,7 +1,5 @@
 """`forget`: erase vertices from a state and its output, for good."""
 
-from __future__ import annotations
-
 import json
 import os
 import re

@@ -1,7 +1,5 @@
 """`Job`: the main job, as `tide run` and `jobs/report.py` do it."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Iterator
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """`migrate`: a new state under other models, from the events that an old one holds."""
 
-from __future__ import annotations
-
 from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """The options of a job, checked and turned into algorithms, samplings and a source."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from os import PathLike

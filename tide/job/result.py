@@ -1,7 +1,5 @@
 """What a run gives back."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from functools import partial
 from operator import itemgetter

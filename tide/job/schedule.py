@@ -1,7 +1,5 @@
 """Which times a run with a state reports: the new ones, and the recent ones that have changed."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any

@@ -1,7 +1,5 @@
 """The state of a job with `--state`, through one run."""
 
-from __future__ import annotations
-
 import time as wall
 from contextlib import AbstractContextManager
 from dataclasses import replace

@@ -102,7 +102,7 @@ def mark_giant(
             for lane in range(LANES):
                 if present[v] >> lane & 1 and order[v] < first[lane] and sizes[roots[v, lane], lane] == largest[lane]:
                     giant[lane], first[lane] = roots[v, lane], order[v]
-            latest = first.max()
+            latest = int(first.max())
     for v in range(len(present)):
         lanes = 0
         for lane in range(LANES):

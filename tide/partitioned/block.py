@@ -1,7 +1,5 @@
 """One block of a divided frame: its vertices, its edges, and what it sends to the other blocks."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 

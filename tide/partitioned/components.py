@@ -5,8 +5,6 @@ one for each hop of a chain. If that has not settled, the labels that still meet
 union-find, whose supersteps grow only with the logarithm of a chain's length.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from operator import attrgetter

@@ -1,7 +1,5 @@
 """Distance by block, as a program that passes on the least length that it has heard."""
 
-from __future__ import annotations
-
 import math
 import sys
 

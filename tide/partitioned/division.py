@@ -5,8 +5,6 @@ unless that is a *hub*, one of the busiest few, and busier than its source. Then
 block sends the hub one combined message. So no celebrity makes a block large, or makes it read many vertices.
 """
 
-from __future__ import annotations
-
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property

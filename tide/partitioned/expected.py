@@ -4,8 +4,6 @@ It has many events that no lane holds, so it is never laid out. Each partition o
 the blocks add up what the partitions find for their vertices.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass

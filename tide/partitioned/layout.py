@@ -1,7 +1,5 @@
 """Sending a frame's edges to their blocks, and working out the routes between those, once for all its supersteps."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial

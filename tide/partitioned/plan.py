@@ -1,7 +1,5 @@
 """The by-block plan: each task has some of the vertices and edges, in all the bulk sets, and the driver leads them."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial

@@ -3,8 +3,6 @@
 A `LaneAlgorithm` runs as it is. Any other must be a `PartitionedAlgorithm`, which brings a method for blocks.
 """
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """The `Lanes` of the by-block plan, through which an algorithm's own `run` leads all the blocks from the driver."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -45,7 +43,9 @@ class PartitionedValues:
     def paired(
         self, other: PartitionedValues, function: Callable[[np.ndarray, np.ndarray], np.ndarray]
     ) -> PartitionedValues:
-        return PartitionedValues(self.parts.beside(other.parts).map_parts(lambda _, two: [list(map(function, *two))]))
+        return PartitionedValues(
+            self.parts.beside(other.parts).map_parts(lambda _, two: [list(map(function, *two, strict=True))])
+        )
 
 
 class PartitionedFrame:
@@ -144,7 +144,7 @@ class PartitionedSets:
         self, values: PartitionedValues, function: Callable[[np.ndarray, np.ndarray], np.ndarray]
     ) -> PartitionedValues:
         pairs = self.layout.members.with_blocks(values.parts)
-        return PartitionedValues(pairs.map(lambda pair: list(map(function, pair[1][0], pair[0].present))))
+        return PartitionedValues(pairs.map(lambda pair: list(map(function, pair[1][0], pair[0].present, strict=True))))
 
     def _changed(self, scale: float | None, method: str, *arguments: float) -> PartitionedSets:
         return replace(self, scale=scale, changes=(*self.changes, methodcaller(method, *arguments)))

@@ -5,8 +5,6 @@ each block names its vertices that changed most. In the next superstep each desc
 the edges among them and what they receive from the rest. Then every block solves that small graph for itself.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """Ranking across blocks: each block's sorted table is cut at the same marks, and the parts of each range are merged."""
 
-from __future__ import annotations
-
 import math
 from bisect import bisect_left
 from collections import defaultdict

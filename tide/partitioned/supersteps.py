@@ -1,7 +1,5 @@
 """Driving a vertex program over blocks. A superstep is one job: every block hears, steps all its sets, and sends."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any

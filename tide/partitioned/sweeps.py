@@ -1,7 +1,5 @@
 """An iteration of some rows whose edges also read messages from elsewhere."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 

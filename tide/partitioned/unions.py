@@ -7,8 +7,6 @@ the least number itself, and the others to that member, so a giant set makes no 
 Kang's partition-aware connected components).
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from functools import partial
 from itertools import count as counting

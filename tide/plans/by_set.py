@@ -1,7 +1,5 @@
 """The by-set plan: each task gets the whole aggregate graph, some of the bulk sets and some of the times."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 

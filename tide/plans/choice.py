@@ -1,7 +1,5 @@
 """Choosing between the plans, from what the driver knows of the graph's size and of the executors."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass

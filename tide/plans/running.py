@@ -1,7 +1,5 @@
 """`run`: several algorithms over one graph or history, sharing the work of building it."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from tide.analysis.algorithm import Algorithm

@@ -1,7 +1,5 @@
 """What one task does: some bulk sets, through a run of times, keeping its warm state from each to the next."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise

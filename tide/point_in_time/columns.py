@@ -1,7 +1,5 @@
 """Which features are made, and what their columns are called."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass

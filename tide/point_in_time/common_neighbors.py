@@ -4,8 +4,6 @@ A tie is the sum of weight times f(age) over the events between two vertices, ei
 the vertices that it owns, so it adds up the terms in which those are z.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """Degrees and the counts of pairs, at each label's own time."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from functools import reduce
 

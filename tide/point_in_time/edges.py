@@ -1,7 +1,5 @@
 """The events that sums run over, as whole columns in time order."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate

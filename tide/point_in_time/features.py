@@ -1,7 +1,5 @@
 """`tide.features`."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable, Mapping
 from typing import Any

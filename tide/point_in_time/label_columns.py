@@ -1,7 +1,5 @@
 """Which columns of the labels have their vertices and times, and how those times are read."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields

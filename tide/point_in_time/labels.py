@@ -1,7 +1,5 @@
 """Reading labels: every row stays, in its place and with its own columns, or else the reading is refused."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial

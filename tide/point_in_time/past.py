@@ -1,7 +1,5 @@
 """Where features come from: a stream of events, a graph, or a state."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass, replace

@@ -4,8 +4,6 @@ Such an event is stored at the start of its period. It must not count for a labe
 have come after. The times themselves show this, since a table's types and a state do not keep how they were written.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from functools import partial
 

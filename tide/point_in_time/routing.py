@@ -3,8 +3,6 @@
 Answers go back to the partition that holds the label. In one process there is one partition, and nothing moves.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 

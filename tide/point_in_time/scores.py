@@ -1,7 +1,5 @@
 """The scores of any algorithm, from the graph at the last batch end that is not after each label."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Sums of weight times f(age) over the events of a vertex or a pair, at any times, under all the models at once."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise

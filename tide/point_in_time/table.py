@@ -1,7 +1,5 @@
 """The table of features: the labels' rows, with the answers to their queries beside them."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any

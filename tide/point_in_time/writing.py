@@ -1,7 +1,5 @@
 """Writing features as Parquet or as CSV."""
 
-from __future__ import annotations
-
 import re
 
 import pyarrow as pa

@@ -1,7 +1,5 @@
 """A vertex program as an algorithm: its checks, its run to the end, and its state as scores."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable
 from functools import partial
 

@@ -5,10 +5,7 @@ that they read, helpers are compiled too, and copies are kept by content: a chan
 that is unpickled again on an executor does not.
 """
 
-from __future__ import annotations
-
 import hashlib
-import marshal
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
@@ -17,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from tide.kernels.compiling import inline
+from tide.kernels.compiling import bytecode, inline
 from tide.kernels.sweep import Vertex
 
 METHODS = {"initial": 0, "message": 1, "update": 2, "pool": 1}  # and how many states each takes
@@ -87,7 +84,8 @@ def _is_own(value: Any, kind: type) -> bool:
 def _content(value: Any, seen: dict[Any, None], names: tuple[str, ...] = ()) -> Iterator[bytes]:
     """All that decides what a value compiles to. Of a module, that is the members among `names`."""
     if _is_own(value, FunctionType):
-        yield marshal.dumps(value.__code__, 0) + repr(value.__defaults__).encode()
+        code = value.__code__  # whose place is in the errors that it raises
+        yield bytecode(code) + repr((code.co_filename, code.co_firstlineno, value.__defaults__)).encode()
         if value not in seen:
             seen[value] = None
             for used in _outside(value).values():

@@ -5,17 +5,15 @@ over all samples has a closed form. So the sample's scores, less that result and
 the scores, but little of their noise. The result is also a good start for the rest of the iteration.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial, reduce
-from typing import Generic, NamedTuple, Protocol, TypeVar
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from tide.analysis.lanes import Frame, Values
+from tide.analysis.lanes import Frame, Values, VertexValues
 from tide.graph.aggregate import Aggregate
 from tide.graph.expected import ExpectedEdges
 from tide.graph.log import Log
@@ -24,12 +22,10 @@ from tide.graph.vertices import NOBODY
 from tide.models.decay import FAINT
 from tide.programs.spectrum import POWER_STEPS, Spectrum, spectrum_from
 
-Vector = TypeVar("Vector")
-Lanewise = TypeVar("Lanewise", covariant=True)
 _TERMS = 2  # the longest walks that the guess counts
 
 
-class Product(NamedTuple, Generic[Vector]):
+class Product[Vector](NamedTuple):
     """A vector, with the sum of its items and its length."""
 
     vector: Vector
@@ -37,7 +33,7 @@ class Product(NamedTuple, Generic[Vector]):
     length: float
 
 
-class ExpectedGraph(Protocol[Vector, Lanewise]):
+class ExpectedGraph[Vector, Lanewise](Protocol):
     """The logs of a frame, and vectors with an item for each of their vertices. A log sees a vector by its codes."""
 
     def summed(self, function: Callable[..., np.ndarray], *vectors: Vector) -> Product[Vector]:
@@ -51,7 +47,7 @@ class ExpectedGraph(Protocol[Vector, Lanewise]):
 
 
 @dataclass(frozen=True, eq=False)
-class Guide(Generic[Values]):
+class Guide[Values: VertexValues]:
     """A `guess` at the scores, and the mean that they are `expected` to have two steps after it."""
 
     alpha: float
@@ -59,7 +55,7 @@ class Guide(Generic[Values]):
     expected: Values
 
 
-def find_guide(
+def find_guide[Vector, Values: VertexValues](
     graph: ExpectedGraph[Vector, Values],
     frame: Frame,
     weighted: bool,
@@ -84,7 +80,9 @@ def find_guide(
     else:
         first_step = alpha = rule
     factors = first_step * np.cumprod([1.0, *(alpha * length for length in lengths[: _TERMS - 1])])
-    guess = graph.mapped(lambda *own: reduce(np.add, map(np.multiply, factors, own)), *(one.vector for one in walks))
+    guess = graph.mapped(
+        lambda *own: reduce(np.add, map(np.multiply, factors, own, strict=True)), *(one.vector for one in walks)
+    )
 
     def passed(scores: np.ndarray) -> np.ndarray:
         vector = first_step + alpha * scores

@@ -1,22 +1,19 @@
 """Stepping a vertex program, and knowing when it has settled. `Sweeps` and `Supersteps` take the steps."""
 
-from __future__ import annotations
-
 import math
 from abc import ABC, abstractmethod
-from typing import Generic
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from tide.analysis.lanes import Lanes, Values
+from tide.analysis.lanes import Lanes, Values, VertexValues
 from tide.programs.program import Program, state_type
 
 _MARGIN = 0.7  # of `tol`, which leaves room for rounding and for scaling the result
 _FEW = 0.35  # the share of the vertices up to which the unsettled ones are iterated by themselves
 
 
-class Iteration(ABC, Generic[Values]):
+class Iteration[Values: VertexValues](ABC):
     """A program on its way to its final `state`."""
 
     state: Values

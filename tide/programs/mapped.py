@@ -1,7 +1,5 @@
 """A user's function of one graph, mapped over all the samples."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Set
@@ -126,7 +124,7 @@ class Mapped(Algorithm):
                 return values.ravel(), {}
         except InputError:
             raise
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             pass
         raise InputError(
             f"{self.name} must return a number, a named tuple of numbers, a set of vertices, or a number for each of "

@@ -1,7 +1,5 @@
 """Vertex programs in the style of Pregel: written for one graph, and run on 16 lanes at once."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, fields
 from numbers import Real

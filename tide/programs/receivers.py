@@ -1,7 +1,5 @@
 """The part of a bulk set that edges lead into. Most accounts that mention others are never mentioned themselves."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

@@ -1,7 +1,5 @@
 """One bulk set on several cores, for when there are more cores than sets."""
 
-from __future__ import annotations
-
 from functools import cached_property
 from itertools import pairwise
 

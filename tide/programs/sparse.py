@@ -1,7 +1,5 @@
 """A bulk set in which many vertices receive nothing, as most accounts that mention others are never mentioned."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from tide.kernels import sweep as kernels

@@ -4,8 +4,6 @@ The radius is estimated by a fixed number of steps of power iteration from equal
 with the graph, and is the same whatever the engine, the plan, the seed or the batch before.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """`iterate`: the way to start a vertex program under either plan."""
 
-from __future__ import annotations
-
 from functools import singledispatch
 
 import numpy as np

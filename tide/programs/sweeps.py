@@ -1,7 +1,5 @@
 """Iterating a vertex program over one bulk set in this task, with one sweep of the kernel for each step."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Compiling a user's functions one by one, so that an error is about their lines and not about the kernel."""
 
-from __future__ import annotations
-
 import linecache
 import re
 from collections import namedtuple

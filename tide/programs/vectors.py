@@ -4,8 +4,6 @@ The program's own functions run in the same kernel as for a bulk set. It takes 1
 one row, and that row has one edge, from the row of their totals.
 """
 
-from __future__ import annotations
-
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 

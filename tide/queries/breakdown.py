@@ -5,8 +5,6 @@ over samples of such sums splits by event. The first hop fetches a vertex's even
 Katz and PageRank a second takes them to their sources, and there PageRank's jump is added.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial

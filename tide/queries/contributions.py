@@ -1,7 +1,5 @@
 """What each vertex passes along an edge of weight 1, in each sample: the terms that Katz and PageRank are sums of."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from operator import attrgetter

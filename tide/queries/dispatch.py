@@ -1,7 +1,5 @@
 """From the user's vertices to a table of answers, on either engine."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import reduce

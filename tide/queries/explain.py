@@ -1,7 +1,5 @@
 """Why a vertex has its score: the parts that add up to it, by source, kind and age."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 from weakref import WeakKeyDictionary

@@ -1,7 +1,5 @@
 """What a vertex sees: the newest events by those whom it follows."""
 
-from __future__ import annotations
-
 import re
 import struct
 from bisect import bisect_left

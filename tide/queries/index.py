@@ -1,10 +1,8 @@
 """What questions are answered from: a graph's events in time order, listed by vertex as they are needed."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -17,7 +15,6 @@ from tide.graph.vertices import NOBODY
 from tide.kernels import hashing, listing
 from tide.kernels.sampling import draw_masks
 
-T = TypeVar("T")
 Kinds = tuple[str, ...] | None  # None is every kind
 SRC, DST = 0, 1
 SIDES = {"out": (SRC, SRC), "in": (DST, DST), "both": (SRC, DST)}  # the first and last end that a row's vertex may be
@@ -54,7 +51,7 @@ class Index:
         """The index of an aggregate graph, which lives as long as that does."""
         return aggregate.memo("index", lambda: cls(aggregate))
 
-    def memo(self, key: Hashable, compute: Callable[[], T]) -> T:
+    def memo[T](self, key: Hashable, compute: Callable[[], T]) -> T:
         """Something derived from this index. Two threads may both compute it, and then both get the same one."""
         return self._memo[key] if key in self._memo else self._memo.setdefault(key, compute())
 

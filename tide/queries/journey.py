@@ -1,7 +1,5 @@
 """Paths whose steps follow one another in time."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Who is near a vertex, and in what share of the samples."""
 
-from __future__ import annotations
-
 from functools import partial
 from typing import Any
 

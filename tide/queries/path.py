@@ -1,7 +1,5 @@
 """How two vertices are connected, by edges in any order or in time order, in the aggregate graph and each sample."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterator
 from functools import partial

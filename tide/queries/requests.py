@@ -5,8 +5,6 @@ and hears which vertices' rows that answer rests on. In each round all askers re
 every partition of the log. An answer that rests on nothing but fetched rows is the one that the whole graph gives.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import count

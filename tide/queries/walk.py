@@ -1,7 +1,5 @@
 """Walks from one or two vertices, in all samples at once."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property

@@ -1,7 +1,5 @@
 """The geometry of the page's charts. Positions are percentages, so charts stretch to any screen while text does not."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass

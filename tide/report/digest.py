@@ -1,7 +1,5 @@
 """All that a report says, in a size that grows neither with the graph nor with the number of runs."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace

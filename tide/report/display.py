@@ -1,7 +1,5 @@
 """How events, graphs, histories and scores show themselves in a notebook."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import pyarrow as pa

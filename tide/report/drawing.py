@@ -1,7 +1,5 @@
 """A network picture: dots sized by score and coloured by community, and as many names as fit without overlapping."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

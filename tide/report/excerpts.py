@@ -1,7 +1,5 @@
 """Small parts of large things, cut where they lie, so that on Spark the driver gets nothing that grows with a graph."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any

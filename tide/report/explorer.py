@@ -1,7 +1,5 @@
 """What the page's script explores. Vertices are numbered, so that each id and name is in the page once."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from itertools import islice
 

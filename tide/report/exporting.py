@@ -1,7 +1,5 @@
 """A graph as a file for other programs, in the format that the file's name says."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Mapping

@@ -1,7 +1,5 @@
 """What a digest says: who leads, who has surged or gone quiet, and whom other models miss."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property

@@ -1,7 +1,5 @@
 """From scores to the parts of a digest."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

@@ -3,8 +3,6 @@
 An event counts as the model counts it: under decay, for its chance.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial

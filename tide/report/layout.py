@@ -4,8 +4,6 @@ Dense NumPy does these in milliseconds, where importing a graph library would co
 Nor is BLAS used, whose threads take longer to start than this takes to run.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The part of a graph that a picture shows: its leaders, and those who interact with them most."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Mapping, Sequence
 

@@ -1,7 +1,5 @@
 """A graph's network picture as an Altair chart, for notebooks."""
 
-from __future__ import annotations
-
 import math
 from collections import Counter
 from collections.abc import Mapping, Sequence

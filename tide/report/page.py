@@ -1,7 +1,5 @@
 """`report.html`: one file that makes no request. Its script adds the explorer, and all the rest reads without it."""
 
-from __future__ import annotations
-
 import math
 import re
 from base64 import b64encode

@@ -1,7 +1,5 @@
 """Altair charts for notebooks. Each can be changed further, as any Altair chart can."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import replace

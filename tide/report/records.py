@@ -1,7 +1,5 @@
 """The parts of a report's digest. Ids are as they are `shown`, and times are the clock's integers."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 

@@ -1,7 +1,5 @@
 """What a digest keeps of a long past. Thinning after every run leaves the same as thinning once."""
 
-from __future__ import annotations
-
 import math
 from collections import Counter
 from collections.abc import Iterable, Sequence

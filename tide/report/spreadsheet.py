@@ -1,7 +1,5 @@
 """CSV for people who will open it in a spreadsheet."""
 
-from __future__ import annotations
-
 import os
 import re
 from typing import Any
@@ -22,7 +20,7 @@ _IDS = ("vertex", "src", "dst", "label")
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _ALTERED = rf"(?i)^\s*(?:[\d.,(\p{{Sc}}]|(?:true|false)\s*$|{_MONTH}[-/ .]*\d)"
 _SAFE_INTEGER = r"^(?:0|-?[1-9]\d{0,10})$"  # longer ones are shown as 1.23E+11, and saved that way
-_HARMLESS = r"^(?:[-+]\d+(?:\.\d+)?|@\w+)$"  # signed numbers, phone numbers and handles, which call no function
+_HARMLESS = r"^-\d+(?:\.\d+)?$"  # a negative number, which a spreadsheet reads as just that
 _FORMULA = r"^[\s\pZ]*[-=+@\x{ff1d}\x{ff0b}\x{ff0d}\x{ff20}]|^['\t\r]"
 
 

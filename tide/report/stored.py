@@ -1,7 +1,5 @@
 """`_report.json`, as plain values. Its keys are spelt out, so that a change to the classes cannot change it."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from tide.report.records import Backing, Change, Counting, Front, Moment, Row

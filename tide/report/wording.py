@@ -1,7 +1,5 @@
 """Numbers, times and names as a reader sees them."""
 
-from __future__ import annotations
-
 import math
 import re
 import zlib

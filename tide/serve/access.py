@@ -1,7 +1,5 @@
 """Who may ask: the rule for addresses, the Host header and the token."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Sequence

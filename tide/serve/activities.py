@@ -1,7 +1,5 @@
 """Feeds as Activity Streams 2.0 collections (https://www.w3.org/TR/activitystreams-core/)."""
 
-from __future__ import annotations
-
 from urllib.parse import quote, urlencode
 
 from tide.queries.feed import Page, Post
@@ -26,7 +24,7 @@ def collection_page(base: str, query: FeedQuery, cursor: str | None, page: Page)
         "type": "OrderedCollectionPage",
         "id": first if cursor is None else f"{first}&cursor={cursor}",
         "partOf": f"{base}feed?{feed}",
-        "orderedItems": list(map(_activity, page, cursors)),
+        "orderedItems": list(map(_activity, page, cursors, strict=True)),
     }
     if page.more:
         document["next"] = f"{first}&cursor={cursors[-1]}"

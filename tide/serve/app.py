@@ -1,7 +1,5 @@
 """The ASGI application: the routes behind the guard, with each of Tide's errors as a status."""
 
-from __future__ import annotations
-
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from contextvars import ContextVar

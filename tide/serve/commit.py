@@ -1,7 +1,5 @@
 """All that the server answers from, as of one commit of the state."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import cached_property
 

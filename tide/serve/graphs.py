@@ -1,7 +1,5 @@
 """One model's graph at one commit, with what has been prepared for questions about it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import fields, replace

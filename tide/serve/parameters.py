@@ -1,7 +1,5 @@
 """What each request may say. These classes check it, and describe it in OpenAPI."""
 
-from __future__ import annotations
-
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field

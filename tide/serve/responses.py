@@ -1,7 +1,5 @@
 """Answers and refusals as HTTP responses."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from datetime import UTC, datetime
 

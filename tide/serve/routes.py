@@ -1,7 +1,7 @@
 """The routes. Each takes the current commit once, asks the Python API, and returns the rows that it gives."""
 
 from collections.abc import Callable
-from typing import Annotated, TypeVar, get_args
+from typing import Annotated, get_args
 
 import pandas as pd
 import pyarrow as pa
@@ -19,7 +19,6 @@ from tide.serve.limits import Refusal
 from tide.serve.responses import ACTIVITY_JSON, JSON, answered, moment
 from tide.serve.schemas import Rows
 
-T = TypeVar("T")
 _PROBLEM = {"content": {JSON: {"schema": schemas.Problem.model_json_schema()}}}
 router = APIRouter(
     responses={
@@ -166,7 +165,7 @@ def _current(request: Request) -> Commit:
     return request.app.state.watcher.current()
 
 
-async def _slowly(request: Request, work: Callable[[], T]) -> T:
+async def _slowly[T](request: Request, work: Callable[[], T]) -> T:
     return await request.app.state.workers.run(work)
 
 

@@ -1,14 +1,11 @@
 """The shapes of the answers, for the OpenAPI description. The tests hold the server to them."""
 
-from __future__ import annotations
-
 from datetime import datetime
-from typing import Generic, Literal, TypeVar
+from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
 Time = datetime | int
-Row = TypeVar("Row")
 
 
 class Problem(BaseModel):
@@ -27,7 +24,7 @@ class Status(BaseModel):
     last_run: dict[str, JsonValue]
 
 
-class Rows(BaseModel, Generic[Row]):
+class Rows[Row](BaseModel):
     commit: int
     time: Time = Field(description="The time that the rows are of, or the end of their range.")
     complete: bool = Field(description="False if the batch that ends at `time` may still grow.")

@@ -1,7 +1,5 @@
 """Running the application in this process, under Uvicorn."""
 
-from __future__ import annotations
-
 import gc
 import socket
 import sys

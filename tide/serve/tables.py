@@ -1,7 +1,5 @@
 """The output folder as one commit left it."""
 
-from __future__ import annotations
-
 from contextlib import suppress
 
 import numpy as np

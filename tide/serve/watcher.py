@@ -1,7 +1,5 @@
 """Following a state: each new commit is loaded beside the one in use, and then takes its place in one step."""
 
-from __future__ import annotations
-
 import os
 import time
 from collections.abc import Iterator
@@ -44,7 +42,7 @@ class Watcher:
         commit = self._commit
         try:
             newest = self.newest()
-        except (TideError, OSError):
+        except TideError, OSError:
             raise Refusal(503, "The state cannot be read. `tide inspect --state` says why.") from None
         if not newest.partitions:
             raise Refusal(503, "The state has been removed.")

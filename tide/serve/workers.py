@@ -1,15 +1,10 @@
 """Threads for the answers that take long, so that they hold up no feed or top list."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
-from typing import TypeVar
 
 from anyio import CapacityLimiter, to_thread
 
 from tide.serve.limits import WAITING, WORKERS, Refusal
-
-T = TypeVar("T")
 
 
 class Workers:
@@ -18,7 +13,7 @@ class Workers:
     def __init__(self) -> None:
         self._limiter, self._waiting = CapacityLimiter(WORKERS), 0
 
-    async def run(self, work: Callable[[], T]) -> T:
+    async def run[T](self, work: Callable[[], T]) -> T:
         """Do the work on a thread, or refuse at once if too much is waiting."""
         if self._waiting >= WAITING:
             raise Refusal(429, f"{WAITING} slow requests are waiting already, which is the limit.")

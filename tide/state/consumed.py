@@ -1,7 +1,5 @@
 """The record of the files that a state has read, with enough of their rows to know them under another name."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """Erasing vertices from a state, and from the rows of results that it keeps."""
 
-from __future__ import annotations
-
 from collections import Counter
 from dataclasses import replace
 from itertools import pairwise

@@ -1,7 +1,5 @@
 """What a state holds, for `tide inspect --state`."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from tide.files.locating import session_for

@@ -6,8 +6,6 @@
 There is no lock. A run writes into a folder of its own, and commits by creating the next manifest, which only one can.
 """
 
-from __future__ import annotations
-
 import re
 import secrets
 import time

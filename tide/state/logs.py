@@ -3,8 +3,6 @@
 A file is named after its content, so a run writes just the pieces that are new or have been thinned.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 from zlib import crc32

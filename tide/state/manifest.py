@@ -1,7 +1,5 @@
 """The record of one commit of a state."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from typing import Any
 

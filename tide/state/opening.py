@@ -1,7 +1,5 @@
 """Opening a state to look at it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any

@@ -4,8 +4,6 @@ Nothing here is derived from a class, so a change to a class cannot change what 
 add its key, raise the format, and give `tide.state.upgrades` a step from the format before.
 """
 
-from __future__ import annotations
-
 from typing import Any
 
 from tide.errors import InputError

@@ -1,7 +1,5 @@
 """Settings as JSON, to be stored and compared."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import MISSING, fields

@@ -1,7 +1,5 @@
 """The steps that take a stored record from one format to the next. They work on JSON alone, and never change."""
 
-from __future__ import annotations
-
 import ast
 import re
 from collections.abc import Callable

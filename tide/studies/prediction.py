@@ -1,7 +1,5 @@
 """How well a model's top k, at the start of each batch, predicts that batch's busiest vertices."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial

@@ -1,7 +1,5 @@
 """A change is listed at each time while it lasts. Those rows together are one episode."""
 
-from __future__ import annotations
-
 import numpy as np
 import pyarrow as pa
 

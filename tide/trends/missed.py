@@ -1,7 +1,5 @@
 """Which of the leaders in one ranked table are missing from the top of others."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 import pyarrow as pa

@@ -1,10 +1,7 @@
 """Places in a ranked table that are fair to ties: `rank` parts equal scores by id, which means nothing."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -12,8 +9,6 @@ import pyarrow.compute as pc
 
 from tide.analysis.results import Ranked
 from tide.analysis.scores import ScoreTables
-
-T = TypeVar("T")
 
 
 def scorers(table: pa.Table, ascending: bool) -> pa.Table:
@@ -33,7 +28,7 @@ def rows_of(table: pa.Table, vertices: pa.ChunkedArray) -> pa.Table:
     return table.take(pc.index_in(vertices, table["vertex"].combine_chunks()))
 
 
-def where_held(scores: ScoreTables, times: Sequence[int], function: Callable[..., T]) -> T:
+def where_held[T](scores: ScoreTables, times: Sequence[int], function: Callable[..., T]) -> T:
     """`function` of the `vertex, mean` tables of some times, called in one task so that they stay off the driver."""
 
     def address(block: Ranked) -> Iterator[tuple[int, Ranked]]:

@@ -1,7 +1,5 @@
 """Who received from whom in each batch, whatever the model and the weights."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple

@@ -1,17 +1,12 @@
 """Holding an RDD of the JVM in Spark's cache, with its lineage or free of it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
-from typing import TypeVar
 
 from pyspark import SparkContext, StorageLevel
 
 from tide.engines.spark.cleanup import Lease, cache_lease, release_unpinned
 from tide.engines.spark.internals import JavaObject, scala_context, storage_level
 from tide.engines.spark.jobs import run_job
-
-T = TypeVar("T")
 
 
 def cached(
@@ -26,7 +21,7 @@ def cached(
     return cache_lease(context, rdd.rdd(), checkpoints)
 
 
-def materialized(
+def materialized[T](
     context: SparkContext, rdd: JavaObject, read: Callable[[], T], description: str, tasks: int
 ) -> tuple[Lease, T]:
     """Compute and cache an RDD, and cut its lineage. Give its lease, and what `read` finds in the partitions held.

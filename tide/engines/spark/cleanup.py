@@ -3,8 +3,6 @@
 Left to itself, Spark does so only when the driver's JVM happens to collect garbage, and never for checkpoint files.
 """
 
-from __future__ import annotations
-
 import threading
 import weakref
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """The engine on Spark: a collection is an RDD of blocks."""
 
-from __future__ import annotations
-
 import math
 import os
 import pickle
@@ -14,7 +12,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from tide.engines.base import Engine, Parts, T
+from tide.engines.base import Engine, Parts
 from tide.errors import InputError
 
 try:
@@ -113,7 +111,7 @@ class SparkEngine(Engine):
     def memory(self) -> float:
         return task_memory(self.spark, self.slots, self._cpus)
 
-    def distribute(self, blocks: Sequence[T]) -> Parts[T]:
+    def distribute[T](self, blocks: Sequence[T]) -> Parts[T]:
         def spread(items: list[Any]) -> Parts[Any]:
             count = max(1, len(items))
             return SparkParts(self, self.spark.sparkContext.parallelize(items, count), count)
@@ -124,7 +122,7 @@ class SparkEngine(Engine):
         cut = [(i, data[at : at + _TASK]) for i, data in enumerate(packed) for at in range(0, len(data), _TASK)]
         return spread(cut).exchange(len(packed)).map_parts(lambda _, parts: [pickle.loads(b"".join(parts))])
 
-    def to_rdd(self, blocks: Parts[T]) -> RDD[T]:
+    def to_rdd[T](self, blocks: Parts[T]) -> RDD[T]:
         assert isinstance(blocks, SparkParts)
         return blocks.rdd.mapPartitions(checked)
 

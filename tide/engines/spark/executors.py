@@ -1,7 +1,5 @@
 """What the executors have: memory for a task, and the packages that tasks import."""
 
-from __future__ import annotations
-
 import sys
 from fractions import Fraction
 from pathlib import Path

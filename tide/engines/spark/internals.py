@@ -1,9 +1,7 @@
-"""PySpark's private attributes. No other file touches them, and the tests run on PySpark 3.5 and 4.
+"""PySpark's private attributes. No other file touches them.
 
 They are the way to the JVM, whose objects have no types in Python.
 """
-
-from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple

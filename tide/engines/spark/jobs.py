@@ -3,7 +3,6 @@
 import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
-from typing import TypeVar
 from uuid import uuid4
 
 from pyspark import SparkContext
@@ -11,10 +10,8 @@ from pyspark import SparkContext
 from tide.engines.spark.internals import scala_context
 from tide.notices import progress
 
-T = TypeVar("T")
 
-
-def run_job(context: SparkContext, description: str, action: Callable[[], T], tasks: int = 0) -> T:
+def run_job[T](context: SparkContext, description: str, action: Callable[[], T], tasks: int = 0) -> T:
     """Call `action` on a thread of its own, with the caller's job group and scheduler pool.
 
     An interrupt in the middle of a call to the JVM would break this thread's connection, and leave the job running.

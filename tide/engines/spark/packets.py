@@ -3,8 +3,6 @@
 PySpark's own serializer copies each array several times, and makes one record of a block, which must be below 2 GB.
 """
 
-from __future__ import annotations
-
 import io
 import pickle
 import struct

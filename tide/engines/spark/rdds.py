@@ -1,7 +1,5 @@
 """Collections on Spark. Python sees a block only where a function is applied to it: the JVM does all the moving."""
 
-from __future__ import annotations
-
 import pickle
 import traceback
 from collections import deque
@@ -15,7 +13,7 @@ from typing import Any, cast
 from pyspark import RDD, cloudpickle
 
 from tide.engines import threads
-from tide.engines.base import Engine, Note, Parts, T, U
+from tide.engines.base import Engine, Note, Parts
 from tide.engines.spark.caching import cached, materialized
 from tide.engines.spark.cleanup import Lease, shuffle_lease
 from tide.engines.spark.internals import JavaObject, java_rdd, jvm, python_stage, scala_context, written_by
@@ -86,7 +84,7 @@ def _with_notes(blocks: Iterable[Keyed], index: int, note: Note, kinds: int) -> 
     yield from (((2 * kind + 2) * _SLOT, IN_ORDER, some) for kind, some in enumerate(notes))
 
 
-class SparkParts(Parts[T]):
+class SparkParts[T](Parts[T]):
     """An RDD of blocks, and the leases of the caches and shuffles that it reads.
 
     Its functions run in one Python worker, on one stream from the JVM that has so many `boundaries`.
@@ -105,7 +103,7 @@ class SparkParts(Parts[T]):
             lease.pin()
         return self._rdd
 
-    def map_parts(self, function: Callable[[int, Iterator[T]], Iterable[U]]) -> Parts[U]:
+    def map_parts[U](self, function: Callable[[int, Iterator[T]], Iterable[U]]) -> Parts[U]:
         cores = self.engine.threads
 
         def task(index: int, blocks: Iterable[Any]) -> Iterator[Any]:

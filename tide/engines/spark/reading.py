@@ -1,7 +1,5 @@
 """Getting data out of the JVM: DataFrames as Arrow tables, and files through Spark's readers."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -62,17 +60,15 @@ def require_bounded(frame: DataFrame) -> None:
         raise InputError("A streaming DataFrame has no end to read to: give Tide each batch, as with foreachBatch.")
 
 
-def head(engine: Engine, frame: DataFrame, rows: int) -> pa.Table:
+def head(frame: DataFrame, rows: int) -> pa.Table:
     """The first rows, in the driver, of the columns that Arrow has a type for."""
     for name in frame.columns:
         if frame.columns.count(name) > 1:
             raise InputError(f"The DataFrame has more than one column named {name!r}: rename all but one.")
     foreign = r'"type":"udt"|"interval( year| month|")'
-    first = select(frame, [f.name for f in frame.schema if not re.search(foreign, f.dataType.json())]).limit(rows)
-    if hasattr(first, "toArrow"):
-        return first.toArrow()
-    found = tables(engine, first, rows).collect()  # Spark 3 has no such method
-    return pa.concat_tables(found) if found else pa.table({name: pa.nulls(0) for name in first.columns})
+    return (
+        select(frame, [f.name for f in frame.schema if not re.search(foreign, f.dataType.json())]).limit(rows).toArrow()
+    )
 
 
 def select(frame: DataFrame, names: Sequence[str]) -> DataFrame:

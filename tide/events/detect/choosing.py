@@ -1,7 +1,5 @@
 """Choosing the layout: from the first rows, and from all the rows for what those leave open."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial

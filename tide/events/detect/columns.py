@@ -1,7 +1,5 @@
 """Which column is which: from the options, from the names, or from the conventions of the field."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The first rows of a source, and what its columns look like in them."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 

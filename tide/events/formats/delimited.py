@@ -1,7 +1,5 @@
 """Delimited text. Arrow splits the fields; lines that it would misread or miscount are put in order for it first."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass

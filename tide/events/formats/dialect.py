@@ -1,7 +1,5 @@
 """How a delimited file is laid out, judged from its first lines: the delimiter, and the header if it has one."""
 
-from __future__ import annotations
-
 import csv
 import re
 from collections import Counter

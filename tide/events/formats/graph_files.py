@@ -3,8 +3,6 @@
 They are parsed with ElementTree, since NetworkX's readers refuse or drop the forms of time that Gephi writes.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Iterator
 from itertools import starmap

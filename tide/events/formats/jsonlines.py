@@ -1,7 +1,5 @@
 """JSON Lines. Arrow parses a block whose records agree on their types, and Python any other, line by line."""
 
-from __future__ import annotations
-
 import io
 import json
 import re
@@ -53,7 +51,7 @@ class JsonBlock(TextBlock):
         for line in io.BytesIO(self.data).readlines(_PEEK_BYTES)[:_PEEK]:
             try:
                 records.append(json.loads(line))
-            except (ValueError, RecursionError):
+            except ValueError, RecursionError:
                 continue  # `parse` reports it
         return records
 
@@ -107,7 +105,7 @@ class JsonBlock(TextBlock):
                 except pa.ArrowInvalid as error:
                     if row := re.search(r"changed from .* in row (\d+)$", str(error)):
                         examples.append(json.loads(self.line(int(row[1]))))
-        except (pa.ArrowException, ValueError, IndexError, RecursionError):
+        except pa.ArrowException, ValueError, IndexError, RecursionError:
             pass  # Python's parser tells of the line
         return None
 

@@ -1,7 +1,5 @@
 """Text in chunks of whole lines."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """From a file to blocks. Its first bytes say what it is, whatever its name."""
 
-from __future__ import annotations
-
 import codecs
 import re
 import zlib

@@ -1,7 +1,5 @@
 """Tables that have types of their own: Arrow, pandas, Polars, NetworkX, and dicts and lists."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 from datetime import date, datetime
@@ -151,7 +149,7 @@ def _to_array(column: Any) -> pa.Array | pa.ChunkedArray:
         column = getattr(column, "dt", column).to_timestamp()
     try:
         array = pa.array(column.copy() if hasattr(column, "dtype") else column, from_pandas=True)
-    except (pa.ArrowException, OverflowError, ValueError, TypeError):  # mixed types, or integers beyond 64 bits
+    except pa.ArrowException, OverflowError, ValueError, TypeError:  # mixed types, or integers beyond 64 bits
         values = list(column)
         if any(isinstance(value, list) for value in values):
             return pa.array([list(map(_as_text, value if isinstance(value, list) else [value])) for value in values])
@@ -205,7 +203,7 @@ def _as_text(value: Any) -> str | None:
 def _spelt(value: pa.Scalar) -> str:
     try:
         return str(value.as_py())
-    except (OverflowError, ValueError):  # a time outside Python's years
+    except OverflowError, ValueError:  # a time outside Python's years
         return str(getattr(value, "value", "?"))
 
 

@@ -1,7 +1,5 @@
 """Excel and OpenDocument workbooks. A sheet is given as CSV, so that its header is found as any file's is."""
 
-from __future__ import annotations
-
 import csv
 import io
 from typing import BinaryIO
@@ -19,7 +17,7 @@ def sheet_as_csv(file: BinaryIO, label: str, sheet: str | None) -> bytes:
     try:
         book = CalamineWorkbook.from_filelike(file)
         names = [sheet] if sheet in book.sheet_names else book.sheet_names
-        filled = [each for each in map(book.get_sheet_by_name, names) if each.height]
+        filled = [each for name in names if (each := book.get_sheet_by_name(name, load_merged_cells=False)).height]
     except CalamineError as error:
         raise InputError(f"Cannot read the workbook {label}, which may be damaged or locked: {error}") from None
     if sheet not in (None, *names) or len(filled) > 1:

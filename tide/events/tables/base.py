@@ -1,7 +1,5 @@
 """What Tide needs of a table that another library reads."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -87,7 +85,7 @@ def library_errors(label: str) -> Iterator[None]:
     """A table that its library cannot read is bad input. Their errors have no common class."""
     try:
         yield
-    except (TideError, MemoryError):
+    except TideError, MemoryError:
         raise
     except Exception as error:
         why = without_secrets(error)[:500] or type(error).__name__

@@ -1,7 +1,5 @@
 """A Spark Connect DataFrame, which the server filters and sends as Arrow."""
 
-from __future__ import annotations
-
 import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -25,12 +23,10 @@ class ConnectFrame(LazyTable):
     label = "The DataFrame"
 
     def __init__(self, frame: Any) -> None:
-        if not hasattr(type(frame), "toArrow"):
-            raise InputError("Spark Connect needs PySpark 4: upgrade it, or use spark-submit or a classic session.")
         self._frame, self._engine = frame, engine_for(frame.sparkSession)
         with library_errors(self.label):
             spark_reading.require_bounded(frame)
-            self._head = spark_reading.head(self._engine, frame, PREVIEW_ROWS)
+            self._head = spark_reading.head(frame, PREVIEW_ROWS)
         self.schema = self._head.schema
 
     def engine(self, given: Engine) -> Engine:

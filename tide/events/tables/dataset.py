@@ -1,7 +1,5 @@
 """A PyArrow dataset."""
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Iterator, Sequence
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """Which sources are tables that a library of their own reads. No such library is imported until then."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable
 from functools import partial

@@ -1,7 +1,5 @@
 """Steps between Arrow and NumPy that the parsers share."""
 
-from __future__ import annotations
-
 from contextlib import suppress
 
 import numpy as np

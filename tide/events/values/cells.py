@@ -1,7 +1,5 @@
 """Cells that hold several values: lists of ids, and Gephi's sets of times."""
 
-from __future__ import annotations
-
 import re
 
 import numpy as np

@@ -4,8 +4,6 @@ Arrow reads ISO dates and pandas reads those of a given pattern. The other usual
 since Arrow needs a pattern, and pandas cannot guess one for many of them and is slower without.
 """
 
-from __future__ import annotations
-
 from datetime import UTC, date, datetime
 
 import numpy as np
@@ -106,7 +104,9 @@ def civil(year: np.ndarray, month: np.ndarray, day: np.ndarray, *clock: np.ndarr
     """Microseconds since 1970 for dates with an hour, minute and second, and which of them exist."""
     hour, minute, second = clock
     months = ((year - 1970) * 12 + month - 1).astype("datetime64[M]")
-    first, after = (start.astype("datetime64[D]").astype(np.int64) for start in (months, months + 1))
+    first, after = (
+        start.astype("datetime64[D]").astype(np.int64) for start in (months, months + np.timedelta64(1, "M"))
+    )
     valid = (year >= 1) & (month >= 1) & (month <= 12) & (day >= 1) & (first + day <= after)
     valid &= ((hour < 24) & (minute < 60) & (second <= 60)) | ((hour == 24) & (minute + second == 0))
     return ((((first + day - 1) * 24 + hour) * 60 + minute) * 60 + second) * 1_000_000, valid

@@ -1,7 +1,5 @@
 """Times that are numbers: which unit they are in, judged from all of them, and the instants that they stand for."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple

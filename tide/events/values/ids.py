@@ -1,7 +1,5 @@
 """Ids: an id is its text, and is held as an integer only where that loses nothing."""
 
-from __future__ import annotations
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc

@@ -1,7 +1,5 @@
 """Nested columns: structs are reached by dotted paths, and a list gives a row for each of its items."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Numbers from text, with either decimal mark and with digits in groups."""
 
-from __future__ import annotations
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc

@@ -4,8 +4,6 @@ Each time's summary says how many events came before it. Where the run's input h
 only as far back as a sample can still hold an event, and a row here and there is taken for a correction.
 """
 
-from __future__ import annotations
-
 from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

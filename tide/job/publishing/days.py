@@ -4,8 +4,6 @@ No file system changes several files at once, so a day's file waits in `_packing
 are removed, and then moves in. Readers never find a row twice, and whichever run comes next finishes the move.
 """
 
-from __future__ import annotations
-
 import secrets
 from collections.abc import Collection, Sequence
 from contextlib import suppress

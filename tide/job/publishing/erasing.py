@@ -1,12 +1,9 @@
 """Erasing vertices from an output folder: from its tables, its records and its report."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
-from typing import TypeVar
 
 import pyarrow as pa
 
@@ -24,8 +21,6 @@ from tide.report.records import Backing, Front, Moment
 from tide.report.wording import shown
 from tide.state.erasing import listed_without, rows_without, tops_without
 from tide.state.records import Record
-
-T = TypeVar("T")
 
 
 def stage_erasure(output: Output, folder: Published, name: str, ids: list[str], engine: Engine) -> int:
@@ -111,5 +106,5 @@ def _backings_without(backings: Mapping[str, Backing], gone: set[str]) -> dict[s
     }
 
 
-def _without(by_vertex: Mapping[str, T], gone: set[str]) -> dict[str, T]:
+def _without[T](by_vertex: Mapping[str, T], gone: set[str]) -> dict[str, T]:
     return {vertex: value for vertex, value in by_vertex.items() if vertex not in gone}

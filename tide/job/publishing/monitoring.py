@@ -1,7 +1,5 @@
 """What alerts and dashboards read: a row in `runs/` for each run, and `latest.json`."""
 
-from __future__ import annotations
-
 import json
 
 import pyarrow as pa

@@ -1,7 +1,5 @@
 """The names of the files in an output folder."""
 
-from __future__ import annotations
-
 import re
 from datetime import UTC, datetime, timedelta
 

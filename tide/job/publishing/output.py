@@ -1,7 +1,5 @@
 """The folder under `--out`. A run stages its files inside it, and publishes them by moving each into place."""
 
-from __future__ import annotations
-
 import re
 import time
 from collections.abc import Iterator, Sequence

@@ -1,7 +1,5 @@
 """What an output folder holds, and whether a run with some settings may add to it."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """Reading the rows of a published table, whether its files hold one time each or a whole day."""
 
-from __future__ import annotations
-
 from contextlib import suppress
 
 import pyarrow as pa

@@ -1,7 +1,5 @@
 """One run's report: its tables, `report.html` and `run.json`, staged together and then published."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress

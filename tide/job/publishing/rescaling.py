@@ -4,8 +4,6 @@ They were the textbook's values, which are those times alpha. Whole new tables a
 reader never sees both scales, and a run that is cut off leaves a plan that the next one finishes.
 """
 
-from __future__ import annotations
-
 import secrets
 from bisect import bisect_left
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """Runs the algorithms and stages their tables: one file for each table and time, so that a time is whole or absent."""
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor

@@ -1,7 +1,5 @@
 """Which days of an output folder are finished, and which times are past `--retain`."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 

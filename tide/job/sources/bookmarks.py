@@ -5,8 +5,6 @@ doubling of the distance before those. The first kind shows at every run whether
 read, and the two together show where a log that was truncated, or a copy that lags, parts from it.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace

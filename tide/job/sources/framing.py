@@ -1,7 +1,5 @@
 """Kafka values in the frame of a Schema Registry: a zero byte, the id of a schema in four, and the payload."""
 
-from __future__ import annotations
-
 import pyarrow as pa
 import pyarrow.compute as pc
 

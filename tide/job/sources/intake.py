@@ -1,7 +1,5 @@
 """What is new in a source, given what a state has read."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field, replace
 from numbers import Integral
 from typing import Any

@@ -1,7 +1,5 @@
 """A Kafka topic as the source. Tasks read ranges of offsets, and the state, not the broker, records how far."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime

@@ -1,7 +1,5 @@
 """The settings of the Kafka client. Any part of one may be secret, so they are kept out of every message and file."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Mapping

@@ -1,7 +1,5 @@
 """Files and landing folders as the source: each finished file is read once."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """Rows that a state has read already, when they come again: as a copy, a compaction, an export or a retried table."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import replace

@@ -4,8 +4,6 @@ Rows may have been added, updated or deleted, and the table is right about those
 partitions, and their events must stay.
 """
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """The kinds of source that a job takes, and reading one."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Mapping

@@ -1,7 +1,5 @@
 """A table in Spark's catalog as the source. It has no record of what is new, so it is read by time range."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import replace
 from typing import Any

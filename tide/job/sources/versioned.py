@@ -1,7 +1,5 @@
 """A Delta or Iceberg table as the source. The state keeps the version that it has read."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 from tide.errors import InputError
