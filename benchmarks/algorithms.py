@@ -132,9 +132,9 @@ def by_weight(case: Case) -> Row:
 def own_program(case: Case) -> Row:
     alpha = tide.katz(case.first).summary.set_index("measure")["mean"]["katz.alpha"] / 2
     own, built_in = OwnKatz(alpha=alpha), partial(tide.katz, alpha=alpha)
-    own(case.first)
+    found, wanted = (run(case.first).samples().sort_index() for run in (own, built_in))
+    assert np.allclose(found, wanted, rtol=2e-4, atol=2e-4 * wanted.mean(axis=None))  # but not in their means
     ours, theirs = (timed(lambda run=run: run(case.graph()).top(10), 2) for run in (own, built_in))
-    assert np.allclose(ours.result["mean"], theirs.result["mean"], rtol=2e-4)
     return Row("a user's Katz", "Python", case.title, ours, "tide.katz", theirs.seconds, 0.5, "compiled beforehand")
 
 

@@ -30,9 +30,24 @@ _OWN_LEVEL = math.log(0.1)  # a change must always differ from the vertex's own 
 # `shares` and `share_squares` add up its share of each batch of the baseline, and the square of that.
 _TALLIES = "past", "squares", "follows", "late", "count", "latest", "shares", "share_squares"
 TALLY = np.dtype([(name, float) for name in _TALLIES])
-# For each vertex: the logarithm of its least p-value over that test's share of the error rate. Then, of the span that
-# shows the change best: its log likelihood ratio, its length, and `_test_vertex`'s scale.
-FINDING = np.dtype([(name, float) for name in ("evidence", "size_of_change", "span", "scale")])
+# A test that a vertex has failed over a span that ends with the batch `row`. `evidence` is the logarithm of its p-value
+# over its share of the error rate, `size_of_change` the log likelihood ratio, and `scale` as in `_test_vertex`.
+FINDING = np.dtype(
+    [(name, np.int64) for name in ("vertex", "row", "span")]
+    + [(name, float) for name in ("evidence", "size_of_change", "scale")]
+)
+
+
+class CellRows(NamedTuple):
+    """Cells by batch. Row i is the batch `numbers[i]`, whose cells are `starts[i]:starts[i + 1]`, with `volumes[i]`
+    sources in all. A cell has its `vertex`, its `sources`, and the `previous` row with that vertex, or -1."""
+
+    numbers: np.ndarray
+    starts: np.ndarray
+    volumes: np.ndarray
+    vertex: np.ndarray
+    sources: np.ndarray
+    previous: np.ndarray
 
 
 class _Period(NamedTuple):
@@ -242,94 +257,121 @@ def _test_vertex(
 
 @inline
 def _weight(tally: np.record, base: _Period) -> float:
-    return min(tally.past / base.batches, _BUSY) + _UNKNOWN
+    """A vertex's weight in the error rate, beyond the `_UNKNOWN` that each has."""
+    return min(tally.past / base.batches, _BUSY)
+
+
+@inline
+def _may_lull(tally: np.record, base: _Period, length: int) -> bool:
+    """Whether a span of some length should have enough sources for their lack to be seen."""
+    return tally.past * length >= _LEAST_SOURCES * base.length
+
+
+@inline
+def _clear(tally: np.record) -> None:
+    tally.past = tally.squares = tally.follows = tally.late = tally.count = tally.latest = 0.0
+    tally.shares = tally.share_squares = 0.0
+
+
+@inline
+def _tally_baseline(
+    cells: CellRows, first: int, split: int, begins: int, base: _Period, tallies: np.ndarray, active: np.ndarray
+) -> int:
+    """Tally the batches `first..split`, and return how many vertices they have put in `active`."""
+    count = 0
+    for i in range(first, split):
+        volume = cells.volumes[i]
+        level, late = math.log(volume * base.length / base.volume), cells.numbers[i] >= begins - _LATELY
+        for cell in range(cells.starts[i], cells.starts[i + 1]):
+            tally, received = tallies[cells.vertex[cell]], cells.sources[cell]
+            if cells.previous[cell] < first:
+                _clear(tally)
+                active[count] = cells.vertex[cell]
+                count += 1
+            tally.past += received
+            tally.squares += received**2 / volume
+            tally.shares += received / volume
+            tally.share_squares += (received / volume) ** 2
+            tally.follows += received * level
+            tally.late += received * late
+    return count
 
 
 @inline
 def _test_span(
-    active: np.ndarray,
+    watched: np.ndarray,
     tallies: np.ndarray,
     base: _Period,
     span: _Period,
+    pools: np.ndarray,
     last_share: float,
-    error_share: float,
-    best: np.ndarray,
-) -> None:
-    """Test the vertices over one span, and note in `best` where it beats their other spans."""
-    pools, weights = _pools(active, tallies, base), 0.0
-    typical = _typical_growth(active, tallies, base)
-    for v in active:
-        weights += _weight(tallies[v], base)
-    for v in active:
-        if tallies[v].count < _LEAST_SOURCES and tallies[v].past * span.length < _LEAST_SOURCES * base.length:
+    rate_for_weight: float,
+    findings: np.ndarray,
+) -> int:
+    """Test some vertices over one span, and return how many have failed. Their `findings` still lack the `row`."""
+    typical, count = _typical_growth(watched, tallies, base), 0
+    for v in watched:
+        tally = tallies[v]
+        if tally.count < _LEAST_SOURCES and not _may_lull(tally, base, span.length):
             continue
-        log_p, scale = _test_vertex(tallies[v], base, span, last_share, pools, typical)
-        if log_p < 0:
-            share = _weight(tallies[v], base) / weights * (_SURGE_SHARE if scale > 0 else 1 - _SURGE_SHARE)
-            evidence = log_p - math.log(error_share * share)
-            mean, count, found = tallies[v].past * abs(scale) + 0.5, tallies[v].count + 0.5, best[v]
-            size = count * math.log(count / mean) - count + mean  # greatest for the span that holds just the change
-            if evidence < 0 and size > found.size_of_change:
-                found.size_of_change, found.span, found.scale = size, span.length, scale
-            found.evidence = min(found.evidence, evidence)
+        log_p, scale = _test_vertex(tally, base, span, last_share, pools, typical)
+        share = (_weight(tally, base) + _UNKNOWN) * (_SURGE_SHARE if scale > 0 else 1 - _SURGE_SHARE)
+        evidence = log_p - math.log(rate_for_weight * share)
+        if evidence < 0:
+            mean, seen, found = tally.past * abs(scale) + 0.5, tally.count + 0.5, findings[count]
+            found.vertex, found.span, found.evidence, found.scale = v, span.length, evidence, scale
+            found.size_of_change = seen * math.log(seen / mean) - seen + mean
+            count += 1
+    return count
 
 
 @kernel
-def find_candidates(
-    row: int,
-    numbers: np.ndarray,
-    starts: np.ndarray,
-    volumes: np.ndarray,
-    vertex: np.ndarray,
-    sources: np.ndarray,
-    tallies: np.ndarray,
-    best: np.ndarray,
-    active: np.ndarray,
-) -> int:
-    """Test every vertex at the end of the batch `numbers[row]`, and return how many candidates it has put in `active`.
+def find_previous(starts: np.ndarray, vertex: np.ndarray, last: np.ndarray, previous: np.ndarray) -> None:
+    """Fill in `CellRows.previous`. `last` is -1 for every vertex."""
+    for row in range(len(starts) - 1):
+        for cell in range(starts[row], starts[row + 1]):
+            previous[cell], last[vertex[cell]] = last[vertex[cell]], row
 
-    The cells of batch `numbers[i]` are `starts[i]:starts[i + 1]`. `best` gets each candidate's `FINDING`.
+
+@kernel
+def judge_spans(
+    begins: int, cells: CellRows, tested: np.ndarray, tallies: np.ndarray, active: np.ndarray, findings: np.ndarray
+) -> int:
+    """Test the spans that begin with one batch, which share their baseline, and return the number of `findings`.
+
+    `tested` has, for each row that spans may end with, the number of vertices that share its error rate, and else 0.
+    Just the few vertices that have enough sources in the baseline or the span are watched.
     """
-    oldest, count = row, 0
-    while oldest > 0 and numbers[oldest - 1] > numbers[row] - SPANS[-1] - BASELINE:
-        oldest -= 1
-    for v in vertex[starts[oldest] : starts[row + 1]]:
-        best[v].evidence = np.nan
-    for v in vertex[starts[oldest] : starts[row + 1]]:
-        if math.isnan(best[v].evidence):
-            best[v].evidence, best[v].size_of_change, active[count] = np.inf, -1.0, v
-            count += 1
+    first, split = np.searchsorted(cells.numbers, begins - BASELINE), np.searchsorted(cells.numbers, begins)
+    if split - first < LEAST_BASELINE:
+        return 0
+    base = _period(cells.volumes[first:split], begins - cells.numbers[first])
+    known = active[: _tally_baseline(cells, first, split, begins, base, tallies, active)]
+    pools, weights, watched, count = _pools(known, tallies, base), 0.0, 0, 0
+    for v in known:
+        weights += _weight(tallies[v], base)
+        active[watched] = v
+        watched += _may_lull(tallies[v], base, SPANS[-1])
+    last = split - 1
     for index in range(len(SPANS)):
-        begins, split, first = numbers[row] - SPANS[index] + 1, row, oldest
-        while split > oldest and numbers[split - 1] >= begins:
-            split -= 1
-        while numbers[first] < begins - BASELINE:
-            first += 1
-        if split - first < LEAST_BASELINE:
+        row = np.searchsorted(cells.numbers, begins + SPANS[index] - 1)
+        if row == len(tested) or cells.numbers[row] != begins + SPANS[index] - 1 or not tested[row]:
             continue
-        base = _period(volumes[first:split], begins - numbers[first])
-        span = _period(volumes[split : row + 1], SPANS[index])
-        for v in active[:count]:
-            tally = tallies[v]
-            tally.past = tally.squares = tally.follows = tally.late = tally.count = tally.latest = 0.0
-            tally.shares = tally.share_squares = 0.0
-        for i in range(first, row + 1):
-            level, late = math.log(volumes[i] * base.length / base.volume), numbers[i] >= begins - _LATELY
-            for cell in range(starts[i], starts[i + 1]):
-                tally, received = tallies[vertex[cell]], sources[cell]
-                if i < split:
-                    tally.past += received
-                    tally.squares += received**2 / volumes[i]
-                    tally.shares += received / volumes[i]
-                    tally.share_squares += (received / volumes[i]) ** 2
-                    tally.follows += received * level
-                    tally.late += received * late
-                else:
-                    tally.count += received
-                    tally.latest += received * (i == row)
-        _test_span(active[:count], tallies, base, span, volumes[row] / span.volume, _SPAN_SHARES[index], best)
-    found = 0
-    for v in active[:count]:
-        active[found] = v
-        found += best[v].evidence < 0
-    return found
+        for cell in range(cells.starts[last + 1], cells.starts[row + 1]):
+            tally, received = tallies[cells.vertex[cell]], cells.sources[cell]
+            if cells.previous[cell] < first:
+                _clear(tally)
+            if tally.count < _LEAST_SOURCES <= tally.count + received and not _may_lull(tally, base, SPANS[-1]):
+                active[watched] = cells.vertex[cell]
+                watched += 1
+            tally.count += received
+            tally.latest = received if cell >= cells.starts[row] else 0
+        span, last = _period(cells.volumes[split : row + 1], SPANS[index]), row
+        rate = _SPAN_SHARES[index] / (weights + _UNKNOWN * tested[row])
+        last_share, start = cells.volumes[row] / span.volume, count
+        count += _test_span(active[:watched], tallies, base, span, pools, last_share, rate, findings[count:])
+        for found in findings[start:count]:
+            found.row = row
+        for v in cells.vertex[cells.starts[row] : cells.starts[row + 1]]:
+            tallies[v].latest = 0
+    return count

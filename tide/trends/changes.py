@@ -112,24 +112,45 @@ def _discoveries(parts: list[Cells], batches: np.ndarray, fdr: float) -> Iterato
     """Test every vertex in each of the batches, and keep what the weighted Benjamini-Hochberg procedure accepts."""
     if not parts:
         return
-    cells = Cells(*map(np.concatenate, zip(*parts, strict=True)))
-    cells = cells.take(np.argsort(cells.key))  # so that sums are added in one order, whatever the partitions
-    cells = cells.take(stable_order(cells.batch))
-    keys, vertex = np.unique(cells.key, return_inverse=True)
-    numbers, starts = np.unique(cells.batch, return_index=True)
-    volumes = np.add.reduceat(cells.sources, starts).astype(float)
-    arrays = numbers, np.append(starts, len(vertex)), volumes, vertex, cells.sources
-    tallies, best = np.empty(len(keys), surges.TALLY), np.empty(len(keys), surges.FINDING)
-    active = np.empty(len(keys), np.int64)
-    for row in np.flatnonzero(np.isin(numbers, batches)).tolist():
+    keys, cells = _in_rows(Cells(*map(np.concatenate, zip(*parts, strict=True))))
+    found = _findings(cells, len(keys), batches)
+    # A vertex's evidence is that of its strongest test, and its span the one that holds just the change.
+    found = found[np.lexsort((found["span"], -found["size_of_change"], found["vertex"], found["row"]))]
+    firsts = np.flatnonzero(np.diff(found["row"] * len(keys) + found["vertex"], prepend=-1))
+    best = found[firsts]
+    best["evidence"] = np.minimum.reduceat(found["evidence"], firsts)
+    for own in np.split(best, np.flatnonzero(np.diff(best["row"])) + 1):
+        ranked = own[np.argsort(own["evidence"])]
+        rates = np.exp(ranked["evidence"]) / np.arange(1, len(ranked) + 1)
+        q = np.minimum.accumulate(rates[::-1])[::-1]
+        for (vertex, row, span, _, _, scale), rate in zip(ranked.tolist(), q[q <= fdr].tolist(), strict=False):
+            yield _Discovery(int(keys[vertex]), int(cells.numbers[row]), span, scale > 0, abs(scale), rate)
+
+
+def _in_rows(cells: Cells) -> tuple[np.ndarray, surges.CellRows]:
+    """The keys of the vertices, and the cells by batch and key. So sums are added in one order on every engine."""
+    cells = cells.take(np.argsort(cells.key))
+    new = np.append(True, cells.key[1:] != cells.key[:-1])[: len(cells.key)]
+    keys, order = cells.key[new], stable_order(cells.batch)
+    vertex, batch, sources = (np.cumsum(new) - 1)[order], cells.batch[order], cells.sources[order]
+    firsts = np.flatnonzero(np.diff(batch, prepend=batch[:1] - 1))
+    starts, previous = np.append(firsts, len(vertex)), np.empty(len(vertex), np.int32)
+    surges.find_previous(starts, vertex, np.full(len(keys), -1, np.int32), previous)
+    volumes = np.add.reduceat(sources, firsts).astype(float)
+    return keys, surges.CellRows(batch[firsts], starts, volumes, vertex, sources, previous)
+
+
+def _findings(cells: surges.CellRows, vertices: int, batches: np.ndarray) -> np.ndarray:
+    """The tests that vertices fail, over all the spans that end with one of the batches."""
+    tested, rows = np.zeros(len(cells.numbers), np.int64), np.flatnonzero(np.isin(cells.numbers, batches))
+    for row, oldest in zip(rows, cells.numbers.searchsorted(cells.numbers[rows] - MEMORY, "right"), strict=True):
+        tested[row] = np.count_nonzero(cells.previous[cells.starts[oldest] : cells.starts[row + 1]] < oldest)
+    scratch = np.empty(vertices, surges.TALLY), np.empty(vertices, np.int64)
+    findings, found = np.empty(len(surges.SPANS) * vertices, surges.FINDING), [np.empty(0, surges.FINDING)]
+    for begins in np.unique(cells.numbers[rows, None] + 1 - np.array(surges.SPANS)).tolist():
         stop_if_abandoned()
-        if count := surges.find_candidates(row, *arrays, tallies, best, active):
-            ranked = active[:count][np.argsort(best["evidence"][active[:count]])]
-            rates = np.exp(best["evidence"][ranked]) / np.arange(1, count + 1)
-            q = np.minimum.accumulate(rates[::-1])[::-1]
-            for code, rate in zip(ranked, q[q <= fdr].tolist(), strict=False):
-                _, _, span, scale = best[code].tolist()
-                yield _Discovery(int(keys[code]), int(numbers[row]), int(span), scale > 0, abs(scale), rate)
+        found.append(findings[: surges.judge_spans(begins, cells, tested, *scratch, findings)].copy())
+    return np.concatenate(found)
 
 
 def _described(found: list[_Discovery], clock: Clock, schema: pa.Schema, receipts: Receipts) -> pa.Table:
