@@ -10,7 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from tide.kernels.compiling import inline, kernel
+from tide.kernels.lanes import prefetch
 
+_AHEAD = np.uint64(32)  # cells whose tallies are prefetched
 BASELINE, LEAST_BASELINE, _LATELY = 24, 3, 3  # batches
 SPANS = (1, 2, 4, 8, 12)
 _SPAN_SHARES = (0.3, 0.55, 0.05, 0.05, 0.05)  # of the error rate
@@ -278,20 +280,19 @@ def _tally_baseline(
     cells: CellRows, first: int, split: int, begins: int, base: _Period, tallies: np.ndarray, active: np.ndarray
 ) -> int:
     """Tally the batches `first..split`, and return how many vertices they have put in `active`."""
-    count = 0
+    count, final = 0, np.uint64(len(cells.vertex) - 1)
     for i in range(first, split):
-        volume = cells.volumes[i]
-        level, late = math.log(volume * base.length / base.volume), cells.numbers[i] >= begins - _LATELY
-        for cell in range(cells.starts[i], cells.starts[i + 1]):
-            tally, received = tallies[cells.vertex[cell]], cells.sources[cell]
-            if cells.previous[cell] < first:
-                _clear(tally)
-                active[count] = cells.vertex[cell]
-                count += 1
+        inverse = 1 / cells.volumes[i]
+        level, late = math.log(cells.volumes[i] * base.length / base.volume), cells.numbers[i] >= begins - _LATELY
+        for cell in range(np.uint64(cells.starts[i]), np.uint64(cells.starts[i + 1])):
+            prefetch(tallies, cells.vertex[min(cell + _AHEAD, final)])
+            tally, received = tallies[np.uint64(cells.vertex[cell])], float(cells.sources[cell])
+            active[count] = cells.vertex[cell]
+            count += cells.previous[cell] < first
             tally.past += received
-            tally.squares += received**2 / volume
-            tally.shares += received / volume
-            tally.share_squares += (received / volume) ** 2
+            tally.squares += received * received * inverse
+            tally.shares += received * inverse
+            tally.share_squares += (received * inverse) ** 2
             tally.follows += received * level
             tally.late += received * late
     return count
@@ -340,17 +341,17 @@ def judge_spans(
     """Test the spans that begin with one batch, which share their baseline, and return the number of `findings`.
 
     `tested` has, for each row that spans may end with, the number of vertices that share its error rate, and else 0.
-    Just the few vertices that have enough sources in the baseline or the span are watched.
+    `tallies` start and end as zeros. Only the few vertices with enough sources in the baseline or the span are tested.
     """
     first, split = np.searchsorted(cells.numbers, begins - BASELINE), np.searchsorted(cells.numbers, begins)
     if split - first < LEAST_BASELINE:
         return 0
     base = _period(cells.volumes[first:split], begins - cells.numbers[first])
-    known = active[: _tally_baseline(cells, first, split, begins, base, tallies, active)]
+    known = active[0, : _tally_baseline(cells, first, split, begins, base, tallies, active[0])]
     pools, weights, watched, count = _pools(known, tallies, base), 0.0, 0, 0
     for v in known:
         weights += _weight(tallies[v], base)
-        active[watched] = v
+        active[1, watched] = v
         watched += _may_lull(tallies[v], base, SPANS[-1])
     last = split - 1
     for index in range(len(SPANS)):
@@ -359,19 +360,21 @@ def judge_spans(
             continue
         for cell in range(cells.starts[last + 1], cells.starts[row + 1]):
             tally, received = tallies[cells.vertex[cell]], cells.sources[cell]
-            if cells.previous[cell] < first:
-                _clear(tally)
             if tally.count < _LEAST_SOURCES <= tally.count + received and not _may_lull(tally, base, SPANS[-1]):
-                active[watched] = cells.vertex[cell]
+                active[1, watched] = cells.vertex[cell]
                 watched += 1
             tally.count += received
             tally.latest = received if cell >= cells.starts[row] else 0
         span, last = _period(cells.volumes[split : row + 1], SPANS[index]), row
         rate = _SPAN_SHARES[index] / (weights + _UNKNOWN * tested[row])
         last_share, start = cells.volumes[row] / span.volume, count
-        count += _test_span(active[:watched], tallies, base, span, pools, last_share, rate, findings[count:])
+        count += _test_span(active[1, :watched], tallies, base, span, pools, last_share, rate, findings[count:])
         for found in findings[start:count]:
             found.row = row
         for v in cells.vertex[cells.starts[row] : cells.starts[row + 1]]:
             tallies[v].latest = 0
+    for v in cells.vertex[cells.starts[split] : cells.starts[last + 1]]:
+        _clear(tallies[v])
+    for v in known:
+        _clear(tallies[v])
     return count

@@ -16,6 +16,7 @@ from tide.graph.pieces import stable_order
 from tide.graph.vertices import NOBODY
 from tide.graph.views import View
 from tide.kernels import surges
+from tide.kernels.memory import aligned
 from tide.models import Clock
 from tide.trends.receipts import Cells, Receipts, receipts_of
 
@@ -145,11 +146,12 @@ def _findings(cells: surges.CellRows, vertices: int, batches: np.ndarray) -> np.
     tested, rows = np.zeros(len(cells.numbers), np.int64), np.flatnonzero(np.isin(cells.numbers, batches))
     for row, oldest in zip(rows, cells.numbers.searchsorted(cells.numbers[rows] - MEMORY, "right"), strict=True):
         tested[row] = np.count_nonzero(cells.previous[cells.starts[oldest] : cells.starts[row + 1]] < oldest)
-    scratch = np.empty(vertices, surges.TALLY), np.empty(vertices, np.int64)
+    tallies, active = aligned(vertices, surges.TALLY), np.empty((2, vertices + 1), np.int64)
+    tallies.fill(0)
     findings, found = np.empty(len(surges.SPANS) * vertices, surges.FINDING), [np.empty(0, surges.FINDING)]
     for begins in np.unique(cells.numbers[rows, None] + 1 - np.array(surges.SPANS)).tolist():
         stop_if_abandoned()
-        found.append(findings[: surges.judge_spans(begins, cells, tested, *scratch, findings)].copy())
+        found.append(findings[: surges.judge_spans(begins, cells, tested, tallies, active, findings)].copy())
     return np.concatenate(found)
 
 
