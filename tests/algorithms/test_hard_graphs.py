@@ -150,3 +150,17 @@ def test_hits_converges_on_a_long_undirected_chain(monkeypatch):
     found = tide.hits(events.graph(tide.Snapshot(), every=1)).to_pandas().sort_values("vertex")["mean"]
     wave = np.sin(np.pi * np.arange(1, size + 1) / (size + 1))
     np.testing.assert_allclose(found, wave / wave.sum(), atol=1e-4 / size)
+
+
+def test_hits_stops_where_rounding_keeps_the_residual_from_falling():
+    """On a large graph, or with a small tol, the residual that is asked for lies below the rounding of long sums."""
+    from scipy.sparse.linalg import svds
+
+    rng = np.random.default_rng(3)
+    src, dst = (20_000 * rng.random((2, 200_000)) ** 4).astype(int)
+    graph = tide.read({"src": src, "dst": dst, "time": src * 0}).graph(tide.Snapshot(), every=1)
+    scores = tide.hits(graph, tol=1e-9)
+    exact = np.abs(svds(graph.to_scipy().astype(float), 1, tol=0, rng=0)[2][0])
+    found = scores.to_pandas().set_index("vertex")["mean"][graph.vertices]
+    np.testing.assert_allclose(found, exact / exact.sum(), rtol=1e-7, atol=1e-7 / len(exact))
+    assert scores.summary.set_index("measure")["mean"]["hits.iterations"] <= 12

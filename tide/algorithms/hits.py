@@ -22,6 +22,7 @@ from tide.kernels.lanes import LANES, rows
 
 Product = Callable[[np.ndarray], np.ndarray]  # of a matrix with a vector, in each lane
 _GAP = 1e-3  # the error is the residual over the relative gap to the next eigenvalue, which may be as small as this
+_ROUNDING = 4e-13  # times the root of the number of vertices: a residual that rounding may keep from falling further
 _BASIS = 1 << 25  # numbers that a basis may hold; a longer one is worked out a second time
 _MOST_STEPS = 100_000
 
@@ -96,12 +97,16 @@ class _Rows:
 
 
 def _leading_vector(matrix: Product, start: np.ndarray, limits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """In each lane: what `start` tends to under a symmetric matrix, with a residual within its limit, and the steps."""
+    """In each lane: what `start` tends to under a symmetric matrix, and the steps that took.
+
+    The residual is within the lane's limit, or as small as rounding allows.
+    """
     from scipy.linalg import eigh_tridiagonal
 
     basis, diagonals, besides = [], [], []
-    mixes: dict[int, np.ndarray] = {}  # of the basis, for each lane that is done
-    check = 3
+    mixes: dict[int, np.ndarray] = {}  # of the basis: for each lane, that with the least residual so far
+    residuals, busy, check = np.full(LANES, np.inf), set(range(LANES)), 3
+    rounded = _ROUNDING * len(start) ** 0.5
     for steps, (vector, diagonal, beside) in enumerate(_lanczos(matrix, start), 1):
         basis += [vector] * (steps * start.size <= _BASIS)
         diagonals.append(diagonal)
@@ -110,24 +115,31 @@ def _leading_vector(matrix: Product, start: np.ndarray, limits: np.ndarray) -> t
             continue
         check = steps + 1 + steps // 6
         tridiagonals = np.transpose(diagonals), np.transpose(besides)[:, :-1]
-        for lane in set(range(LANES)) - mixes.keys():
+        for lane in sorted(busy):
             (value,), mix = eigh_tridiagonal(
                 *(part[lane] for part in tridiagonals), select="i", select_range=(steps - 1,) * 2
             )
-            if beside[lane] * abs(mix[-1, 0]) <= limits[lane] * value:
-                mixes[lane] = mix[:, 0]
-        if len(mixes) == LANES:
+            residual = beside[lane] * abs(mix[-1, 0]) / (value or 1)
+            # Once rounding has stopped it, the residual rises again, as the basis finds the same vector once more.
+            if residual <= limits[lane] or residuals[lane] <= min(residual, rounded):
+                busy.remove(lane)
+            if residual < residuals[lane]:
+                residuals[lane], mixes[lane] = residual, mix[:, 0]
+        if not busy:
             break
         if steps > _MOST_STEPS:
             raise ConvergenceError(f"HITS does not converge in {steps:,} steps: loosen --tol.")
 
+    steps = max(map(len, mixes.values()))
     weights = np.stack([np.pad(mixes[lane], (0, steps - len(mixes[lane]))) for lane in range(LANES)], axis=1)
-    vectors = basis if len(basis) == steps else (vector for vector, _, _ in _lanczos(matrix, start))
+    vectors = basis if len(basis) >= steps else (vector for vector, _, _ in _lanczos(matrix, start))
     leading = np.zeros_like(start)
     for weight, vector in zip(weights, vectors, strict=False):
         leading += weight * vector
     leading *= np.sign(leading.sum(axis=0))
-    return np.where(leading > 100 * limits, leading, 0), np.array([len(mixes[lane]) for lane in range(LANES)])
+    return np.where(leading > 100 * np.maximum(limits, residuals), leading, 0), np.array(
+        [len(mixes[lane]) for lane in range(LANES)]
+    )
 
 
 def _lanczos(matrix: Product, start: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
