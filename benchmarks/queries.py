@@ -13,6 +13,7 @@ import tide
 from benchmarks.harness import Row, Timing, local_spark, public_data, timed
 from benchmarks.streams import heavy_tailed
 from tide.graph.networkit import networkit_graph
+from tide.graph.whole import expected_edges
 
 PAGE = 15
 # SQLite gets the best of these for each group of readers. Each is answered from covering indexes in memory.
@@ -160,9 +161,8 @@ def walks(name, graph, drawn):
 
 
 def explain(graph):
-    """pandas gets the edges indexed by `dst`, with their shares of the samples counted beforehand."""
-    scores, edges = tide.degree(graph), graph.edges
-    edges["part"] = [int.from_bytes(mask).bit_count() / graph.samples for mask in edges["mask"]]
+    """pandas gets the edges indexed by `dst`, with their chances worked out beforehand."""
+    scores, edges = tide.degree(graph), expected_edges(graph).to_pandas().rename(columns={"weight": "part"})
     edges, top = edges.set_index("dst").sort_index()[["src", "part"]], scores.top(20)["vertex"].tolist()
     ours = timed(lambda: [scores.explain(vertex) for vertex in top], 4)
     theirs = timed(lambda: [edges.loc[v].groupby("src")["part"].sum().sort_values(ascending=False) for v in top], 4)
