@@ -137,9 +137,8 @@ def _leading_vector(matrix: Product, start: np.ndarray, limits: np.ndarray) -> t
     for weight, vector in zip(weights, vectors, strict=False):
         leading += weight * vector
     leading *= np.sign(leading.sum(axis=0))
-    return np.where(leading > 100 * np.maximum(limits, residuals), leading, 0), np.array(
-        [len(mixes[lane]) for lane in range(LANES)]
-    )
+    leading[leading <= 100 * np.maximum(limits, residuals)] = 0
+    return leading, np.array([len(mixes[lane]) for lane in range(LANES)])
 
 
 def _lanczos(matrix: Product, start: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
