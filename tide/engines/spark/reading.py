@@ -66,9 +66,8 @@ def head(frame: DataFrame, rows: int) -> pa.Table:
         if frame.columns.count(name) > 1:
             raise InputError(f"The DataFrame has more than one column named {name!r}: rename all but one.")
     foreign = r'"type":"udt"|"interval( year| month|")'
-    return (
-        select(frame, [f.name for f in frame.schema if not re.search(foreign, f.dataType.json())]).limit(rows).toArrow()
-    )
+    names = [field.name for field in frame.schema if not re.search(foreign, field.dataType.json())]
+    return select(frame, names).limit(rows).toArrow()
 
 
 def select(frame: DataFrame, names: Sequence[str]) -> DataFrame:
